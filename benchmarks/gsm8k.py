@@ -1,4 +1,4 @@
-"""One call, a vote and a debate on GSM8K questions, each under the same cap on tokens.
+"""One call, a vote and a debate on GSM8K questions, sized to use about as many tokens.
 
     python benchmarks/gsm8k.py QUESTIONS.jsonl [options of `emaos eval`, such as --limit 20]
 
@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 INSTRUCTIONS = "Solve the problem step by step, in a few short sentences, and give the number."
-# Written for this benchmark. Every solver sees the first. With all, one call costs about three.
+# Written for this benchmark. Every solver sees the first. With all, one call costs about four.
 EXAMPLES = [
     (
         "A baker makes 6 trays of 12 rolls and sells 50 rolls. How many rolls are left?",
@@ -47,11 +47,29 @@ EXAMPLES = [
         "Ben has 14 + 5 = 19. Together they have 14 + 19 = 33.",
         33,
     ),
+    (
+        "A cyclist rides 18 km an hour for 2 hours, then 12 km an hour for 3 hours. "
+        "How far does she ride?",
+        "First she rides 18 * 2 = 36 km. Then she rides 12 * 3 = 36 km. 36 + 36 = 72 km.",
+        72,
+    ),
+    (
+        "A class has 30 pupils. A third walk to school, and half of the rest take the bus. "
+        "How many take the bus?",
+        "30 / 3 = 10 walk. The rest are 30 - 10 = 20. Half of them is 20 / 2 = 10.",
+        10,
+    ),
+    (
+        "Omar earns $12 an hour and works 5 hours a day. He spends $20 a day. "
+        "How much does he save in 4 days?",
+        "He earns 12 * 5 = 60 a day. He saves 60 - 20 = 40 a day. In 4 days that is 4 * 40 = 160.",
+        160,
+    ),
 ]
 SOLUTION = {
     "type": "object",
     "properties": {
-        "working": {"type": "string", "minLength": 30, "maxLength": 400, "description": "..."},
+        "working": {"type": "string", "minLength": 30, "maxLength": 400},
         "answer": {"type": "integer"},
     },
     "required": ["working", "answer"],
@@ -89,7 +107,7 @@ def files(questions: Path) -> dict[str, Any]:
     ]
     taught = {"solver": {"instructions": instructions(len(EXAMPLES))}}
     sample = {"workflow": "sample", "with": "${{ input }}"}
-    vote = {"over": [1, 2, 3], "step": sample, "merge": "vote", "max_concurrent": 1}
+    vote = {"over": [1, 2, 3, 4], "step": sample, "merge": "vote", "max_concurrent": 1}
     debate = {"task": QUESTION, "agents": ["sampler"] * 2, "adjudicator": "judge"}
     return {
         "workflows/single.yaml": workflow({"agent": "solver", "task": QUESTION}, "answer"),
@@ -104,8 +122,8 @@ def files(questions: Path) -> dict[str, Any]:
             "tolerance": 1,  # A comparison, not a gate.
             "variants": {
                 "one call": {},
-                "one call, six examples": {"agents": taught},
-                "vote of three": {"workflow": "vote"},
+                "one call, nine examples": {"agents": taught},
+                "vote of four": {"workflow": "vote"},
                 "debate of two": {"workflow": "debate"},
             },
         },

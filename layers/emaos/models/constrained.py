@@ -71,8 +71,10 @@ class Constrained:
 
     def _manual(self) -> str:
         if not self._has_choice:
-            return f"Reply in JSON: {_signature(self._tools[0])}" if self._tools else ""
-        lines = [f"- {tool.name} {_signature(tool)}: {tool.description}" for tool in self._tools]
+            if not self._tools:
+                return ""
+            return "\n- ".join(["Reply in JSON, with these fields:", *_fields(self._tools[0])])
+        lines = [f"- {t.name}({', '.join(_fields(t))}): {t.description}" for t in self._tools]
         rule = 'Reply with one call as JSON: {"tool": NAME, "arguments": {...}}.'
         advice = "Never guess what a tool can tell you, and use each result in the next call."
         return "\n".join(["You have these tools:", *lines, f"{rule} {advice}"])
@@ -107,12 +109,12 @@ class Constrained:
         return reply.model_copy(update={"text": "", "calls": [call], "stop": "tool_use"})
 
 
-def _signature(tool: Offer) -> str:
-    """Short, since the schema itself is enforced and small models are slow to read."""
+def _fields(tool: Offer) -> list[str]:
+    """Short, since small models are slow to read, and not JSON, which they would copy."""
     fields = tool.parameters.get("properties", {}).items()
-    described = {
-        name: field.get("description") or field.get("type", "value")
-        for name, field in fields
-        if isinstance(field, dict)
-    }
-    return json.dumps(described, ensure_ascii=False)
+    return [f"{name}: {_describe(field)}" for name, field in fields if isinstance(field, dict)]
+
+
+def _describe(field: dict[str, Any]) -> str:
+    kind = " | ".join(map(str, field.get("enum", []))) or field.get("type", "value")
+    return f"{kind} ({field['description']})" if "description" in field else str(kind)
