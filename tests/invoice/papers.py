@@ -43,6 +43,19 @@ def as_scan(text, *, kind="JPEG", tilt=1.5):
     return out.getvalue()
 
 
+def as_searchable_scan(text):
+    """A picture of a page, with the scanner's own reading of it in invisible ink."""
+    out = io.BytesIO()
+    canvas = Canvas(out, pagesize=(595, 842))
+    canvas.drawInlineImage(Image.new("L", (60, 80)), 0, 0, 595, 842)
+    layer = canvas.beginText(40, 800)
+    layer.setTextRenderMode(3)
+    layer.textLines(text.split())
+    canvas.drawText(layer)
+    canvas.save()
+    return out.getvalue()
+
+
 def attach(pdf, name, data):
     document = pypdfium2.PdfDocument(pdf)
     document.new_attachment(name).set_data(data)

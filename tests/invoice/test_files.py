@@ -11,7 +11,7 @@ from emaos.documents import Document, Page, media_type, ocr, read_document, read
 from emaos_workflows.invoice import reading
 
 from .cases import codes, judge, text_of
-from .papers import as_pdf, as_scan
+from .papers import as_pdf, as_scan, as_searchable_scan
 
 TEXT = text_of("uk-letterhead.txt")
 PDF = as_pdf(TEXT)
@@ -76,6 +76,43 @@ def test_a_tilted_scan(kind):
     assert set(codes(invoice)) <= {"ocr"}
 
 
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_scan_that_was_fed_in_the_wrong_way_round(degrees):
+    turned = io.BytesIO()
+    upright = Image.open(io.BytesIO(as_scan(text_of("minimal.txt"))))
+    upright.crop((0, 0, 1240, 500)).rotate(degrees, expand=True).save(turned, "PNG")
+    invoice, typed = judge(turned.getvalue(), "scan.png"), judge(text_of("minimal.txt"))
+    assert (invoice.invoice_number, invoice.total) == (typed.invoice_number, typed.total)
+
+
+def see(monkeypatch, **scores):
+    """Has OCR find these words, each with its score."""
+    box = [0, 50, 50 + 10j, 10j]
+    phrases = [
+        ocr.Phrase(word, [corner + 20j * row for corner in box], [score] * len(word))
+        for row, (word, score) in enumerate(scores.items())
+    ]
+    monkeypatch.setitem(ocr.BACK_ENDS, "rapidocr", lambda image: phrases)
+
+
+def test_a_poor_page_raises_the_bar_for_all_its_words(monkeypatch):
+    see(monkeypatch, Finch=0.95, Oak=0.999)
+    assert read_document("a.png", picture()).pages[0].unsure == ()
+    see(monkeypatch, Finch=0.95, Oak=0.999, smudge=0.5)
+    assert read_document("a.png", picture()).pages[0].unsure == ("Finch", "smudge")
+
+
+def test_a_scanners_own_text_only_confirms_what_we_read(monkeypatch):
+    see(monkeypatch, Finch=0.5, Oak=0.5)
+    [page] = read_document("a.pdf", as_searchable_scan("Finch 0ak " * 40)).pages
+    assert (page.text.split(), page.unsure) == (["Finch", "Oak"], ("Oak",))
+
+
+def test_the_blank_back_of_a_sheet_is_no_lost_page(monkeypatch):
+    see(monkeypatch)
+    assert read_document("a.png", picture()).pages == [Page("")]
+
+
 @pytest.mark.parametrize(
     ("unsure", "flags"), [("Oak", []), ("HF-20931", ["ocr"]), ("Finch", ["ocr"])]
 )
@@ -111,7 +148,7 @@ def test_textract_reads_each_page_of_a_tiff(monkeypatch):
     ocr.textract_client.cache_clear()
     tiff = picture(kind="TIFF", save_all=True, append_images=[Image.new("1", (200, 100))])
     with Stubber(ocr.textract_client()) as stub:
-        for blocks in ([word("9.50", 0.7, 0.11, 60), word("Total", 0.1, 0.1)], []):
+        for blocks in ([word("9.50", 0.7, 0.11, 60), word("Total", 0.1, 0.1, 99.9)], []):
             stub.add_response(
                 "detect_document_text", {"Blocks": blocks}, {"Document": {"Bytes": ANY}}
             )

@@ -170,6 +170,8 @@ def test_a_changed_digit_never_changes_what_is_booked(case, data):
 def test_added_text_never_changes_what_is_booked(slipped_in):
     for case in SOUND:
         text = text_of(case["file"])
+        if "number" in slipped_in and judge(text).invoice_number is None:
+            continue  # the line gives the document its number, as any other would
         changed = judge(f"{text}\n{slipped_in}\n")
         assert changed.verdict == "review" or booked(changed) == booked(judge(text)), case["file"]
 

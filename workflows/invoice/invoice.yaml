@@ -25,7 +25,7 @@ budget: {usd: 5, tokens: 2000000, minutes: 1440}
 
 agents:
   clerk:
-    model: fast
+    model: [fast, smart]
     max_tokens: 300
     instructions: >-
       You read invoices for an accounts department. For each field, pick the right option.
@@ -53,8 +53,6 @@ steps:
               <invoice>
               ${{ steps.read.output.question.excerpt }}
               </invoice>
-              Options:
-              ${{ steps.read.output.question.choices }}
             output: ${{ steps.read.output.question.answer_schema }}
             critic: {checks: [invoice_agrees_with_page], attempts: 2}
             on_failure: continue

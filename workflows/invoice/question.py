@@ -28,18 +28,17 @@ def ask(page: PageReading) -> Question | None:
     }
     if not options:
         return None
-    choices = "\n".join(
-        f"{name} ({_MEANINGS[name]}): {' | '.join(texts)}" for name, texts in options.items()
-    )
     schema = {
         "type": "object",
-        "properties": {name: {"type": "string", "enum": texts} for name, texts in options.items()},
+        "properties": {
+            name: {"type": "string", "enum": texts, "description": _MEANINGS[name]}
+            for name, texts in options.items()
+        },
         "required": list(options),
         "additionalProperties": False,
     }
     return Question(
         excerpt=_excerpt(page.sheet, [page.findings[name] for name in options]),
-        choices=choices,
         answer_schema=schema,
     )
 

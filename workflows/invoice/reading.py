@@ -19,6 +19,8 @@ from .records import Finding, Invoice, Reading
 MAX_CHARACTERS = 3_000_000
 # OCR is sure of itself when it takes O for 0, or I for l, so only the neighbours give it away.
 _LOOK_ALIKE = re.compile(r"\d[OoIl]|[OoIl]\d|[a-z]\.?I|[A-Z]{2}l|l[A-Z]{2}|\bl[mn]|[a-z][01][a-z]")
+_PARTS = re.compile(r"[^\W_]+|[^\w\s.,/&'()-]")
+_DIGITS = re.compile(r"\d+")
 
 
 def read_invoice(file: str, data: bytes, embedded_xml: bool = True) -> Reading:
@@ -116,12 +118,14 @@ def _misread(name: str, finding: Finding, pages: list[Page]) -> str | None:
         return None
     printed, evidence = finding.candidates[0].printed, finding.candidates[0].evidence
     page = pages[(evidence.page or 1) - 1]
-    if not page.scanned or (name == "currency" and page.text.count(printed) > 1):
+    # No slip turns one currency's code into another's.
+    is_code = printed == finding.value
+    if not page.scanned or (name == "currency" and (is_code or page.text.count(printed) > 1)):
         return None
     unsure = [fold(word) for word in page.unsure if squeeze(word) in squeeze(evidence.text)]
     doubted = any(
         part in word
-        for part in re.findall(r"[^\W_]+|[^\w\s.,/&'()-]", fold(printed))
+        for part in (_DIGITS if name == "issue_date" else _PARTS).findall(fold(printed))
         for word in unsure
     )
     if doubted or (name != "issue_date" and _LOOK_ALIKE.search(printed)):

@@ -87,7 +87,6 @@ class Question(BaseModel):
     """What to ask the model about a document."""
 
     excerpt: str
-    choices: str
     answer_schema: dict[str, Any]
 
 

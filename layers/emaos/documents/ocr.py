@@ -2,6 +2,7 @@
 
 import cmath
 import io
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -17,9 +18,13 @@ from ..errors import UserError, suggest
 from .layout import Box, lay_out
 from .page import MAX_SCANNED_PAGES, Page, Unreadable, limit_pages
 
-LONG_SIDE = 2000
 MAX_PIXELS = 80_000_000
-SURE = 0.9
+READING_PIXELS = 2_800_000  # A4 at 170 dpi. By area, so that a long receipt keeps its detail.
+LONGEST_SIDE = 8000
+# On spoiled scans, 1 word in 10 that scored 0.9 to 0.995 was wrong, and 1 in 200 above that.
+SURE_ON_A_CLEAR_PAGE, SURE = 0.9, 0.995
+CLEAR_SHARE = 0.9
+_WORD = re.compile(r"[^\s:]*[^\s.,:]")
 
 
 @dataclass(frozen=True)
@@ -27,20 +32,47 @@ class Phrase:
     text: str
     corners: list[complex]
     """Clockwise from the top left, in pixels."""
-    unsure: list[str]
+    scores: list[float]
+    """How likely each character is to be right."""
 
 
 def read_image(data: bytes) -> list[Page]:
     return [recognise(frame) for frame in frames(data)]
 
 
-def recognise(image: Image.Image) -> Page:
+def recognise(image: Image.Image, witness: str = "") -> Page:
+    """`witness` is another program's reading of the page, which confirms the words it shares."""
     name = os.environ.get("EMAOS_OCR") or "rapidocr"
     if name not in BACK_ENDS:
         raise UserError(f"unknown OCR '{name}'", fix=suggest(name, BACK_ENDS), place="EMAOS_OCR")
     phrases = BACK_ENDS[name](image.convert("RGB"))
-    unsure = tuple(word for phrase in phrases for word in phrase.unsure)
+    if not phrases and _is_blank(image):
+        return Page("")
+    confirmed = set(_WORD.findall(witness))
+    unsure = tuple(word for word in _unsure_words(phrases) if word not in confirmed)
     return Page(lay_out(_straightened(phrases)), scanned=True, unsure=unsure)
+
+
+def reading_scale(width: float, height: float) -> float:
+    return min(math.sqrt(READING_PIXELS / (width * height)), LONGEST_SIDE / max(width, height))
+
+
+def _is_blank(image: Image.Image) -> bool:
+    """As the back of a sheet is, in a scan of both sides."""
+    shades = image.convert("L").histogram()
+    return sum(shades[:160]) < sum(shades) / 2000
+
+
+def _unsure_words(phrases: list[Phrase]) -> list[str]:
+    """By each word's worst letter, since a mean would hide one bad digit, at its best place."""
+    scored = [
+        (word[0], min(phrase.scores[word.start() : word.end()]))
+        for phrase in phrases
+        for word in _WORD.finditer(phrase.text)
+    ]
+    clear = sum(score >= SURE_ON_A_CLEAR_PAGE for _, score in scored) >= CLEAR_SHARE * len(scored)
+    sure = {word for word, score in scored if score >= (SURE_ON_A_CLEAR_PAGE if clear else SURE)}
+    return [word for word in dict(scored) if word not in sure]
 
 
 def frames(data: bytes) -> Iterator[Image.Image]:
@@ -54,7 +86,8 @@ def frames(data: bytes) -> Iterator[Image.Image]:
                 if frame.width * frame.height > MAX_PIXELS:
                     raise too_large
                 upright = ImageOps.exif_transpose(frame).convert("RGBA")
-                upright.thumbnail((2 * LONG_SIDE, 2 * LONG_SIDE))
+                scale = reading_scale(*upright.size)
+                upright.thumbnail((upright.width * scale + 1, upright.height * scale + 1))
                 yield Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
     except Image.DecompressionBombError as error:
         raise too_large from error
@@ -63,15 +96,16 @@ def frames(data: bytes) -> Iterator[Image.Image]:
 
 
 def _straightened(phrases: list[Phrase]) -> Iterator[Box]:
-    """Takes out the page's tilt, which would otherwise put an amount on its neighbour's row."""
+    """Turns the page upright. Even a tilt would put an amount on its neighbour's row."""
     baselines = sorted((phrase.corners[1] - phrase.corners[0] for phrase in phrases), key=abs)
-    tilts = [cmath.phase(line) for line in baselines[len(baselines) // 2 :]]
-    turn = cmath.rect(1, -median(tilts or [0]))
+    longest = baselines[len(baselines) // 2 :]
+    way = sum(longest) or 1  # angles are measured from it, so that none wraps around
+    turn = cmath.rect(1, -cmath.phase(way) - median([cmath.phase(x / way) for x in longest] or [0]))
     for phrase in phrases:
         corners = [corner * turn for corner in phrase.corners]
         edges = [corner.real for corner in corners]
         middle, height = sum(corners).imag / 4, abs(corners[3] - corners[0])
-        yield Box(phrase.text, min(edges), max(edges), middle, height)
+        yield Box(phrase.text.strip(), min(edges), max(edges), middle, height)
 
 
 @cache
@@ -87,35 +121,35 @@ def _rapidocr_engine() -> Any:
     settings |= {
         "Global.log_level": "error",
         "Global.return_word_box": True,
-        "Global.return_single_char_box": True,
+        "Global.max_side_len": LONGEST_SIDE,
         "EngineConfig.onnxruntime.intra_op_num_threads": 1,
     }
     return rapidocr.RapidOCR(params=settings)
 
 
 def _rapidocr(image: Image.Image) -> list[Phrase]:
-    found = _rapidocr_engine()(image)
-    if not getattr(found, "txts", None):
+    """Stage by stage: the whole pipeline turns single lines over, and misplaces their scores."""
+    from rapidocr.main import RapidOCRError
+
+    engine = _rapidocr_engine()
+    try:
+        crops, found = engine.detect_and_crop(*engine.preprocess_img(engine.load_img(image)))
+    except RapidOCRError:  # no text
         return []
-    letters = {"".join(letter for letter, _, _ in line): line for line in found.word_results}
-    phrases = []
-    for text, corners, mean in zip(found.txts, found.boxes, found.scores, strict=True):
-        scores = [score for _, score, _ in letters.get("".join(text.split()), [])]
-        points = [complex(x, y) for x, y in corners]
-        phrases.append(Phrase(text.strip(), points, _unsure_words(text, scores, mean)))
-    return phrases
-
-
-def _unsure_words(text: str, scores: list[float], mean: float) -> list[str]:
-    """By the worst letter of each word, since a line's mean would hide its one bad digit.
-
-    RapidOCR scores the spaces too, and then cuts the list to the number of letters. The mean gives
-    the least that each score cut off can be.
-    """
-    cut = len(text) - len(scores)
-    scores = scores + [mean * len(text) - sum(scores) - (cut - 1)] * cut
-    words = re.finditer(r"\S*[^\s.,:]", text)
-    return [word[0] for word in words if min(scores[word.start() : word.end()]) < SURE]
+    boxes = [[complex(x, y) for x, y in box] for box in found.boxes]
+    # A tall box is cropped a quarter turn to the left.
+    turns = int(sum(abs(box[3] - box[0]) - abs(box[1] - box[0]) for box in boxes) > 0)
+    sides = [side for side, _ in engine.cls_and_rotate(crops)[1].cls_res]
+    if sides.count("180") > len(sides) / 2:
+        turns, crops = turns + 2, [crop[::-1, ::-1] for crop in crops]
+    read = engine.recognize_txt(crops)
+    return [
+        Phrase(text, box[turns:] + box[:turns], line.confs)
+        for text, line, mean, box in zip(
+            read.txts, read.word_results, read.scores, boxes, strict=True
+        )
+        if text.strip() and mean >= engine.text_score
+    ]
 
 
 @cache
@@ -138,7 +172,7 @@ def _textract(image: Image.Image) -> list[Phrase]:
                 complex(p["X"] * image.width, p["Y"] * image.height)
                 for p in block["Geometry"]["Polygon"]
             ],
-            [block["Text"]] if block["Confidence"] < 100 * SURE else [],
+            [block["Confidence"] / 100] * len(block["Text"]),
         )
         for block in blocks
         if block["BlockType"] == "WORD"

@@ -27,7 +27,13 @@ def read_pdf(data: bytes) -> Document:
             limit_pages(pages.count(None), MAX_SCANNED_PAGES, "scanned pages")
             files = [pdf.get_attachment(index) for index in range(pdf.count_attachments())]
             attachments = {file.get_name(): _contents(file) for file in files}
-        return Document([page or _scan(data, i) for i, page in enumerate(pages)], attachments)
+        # A scanner's own OCR is poorer than ours, and serves only where there is too much to scan.
+        rescan = sum(page is None or page.scanned for page in pages) <= MAX_SCANNED_PAGES
+        read = [
+            _scan(data, index, page) if page is None or (page.scanned and rescan) else page
+            for index, page in enumerate(pages)
+        ]
+        return Document(read, attachments)
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise Unreadable("the PDF is locked: save a copy without the password") from error
@@ -104,14 +110,14 @@ def _continues(word: Box, letter: Box) -> bool:
     return level and -height < letter.left - word.right < 0.3 * height
 
 
-def _scan(data: bytes, index: int) -> Page:
-    from .ocr import LONG_SIDE, recognise
+def _scan(data: bytes, index: int, scanners: Page | None) -> Page:
+    from .ocr import reading_scale, recognise
 
     with (
         _PDFIUM,
         closing(pdfium.PdfDocument(data)) as pdf,
         closing(pdf[index]) as page,
-        closing(page.render(LONG_SIDE / max(page.get_size()))) as bitmap,
+        closing(page.render(reading_scale(*page.get_size()))) as bitmap,
     ):
         image = bitmap.to_pil().copy()
-    return recognise(image)
+    return recognise(image, witness=scanners.text if scanners else "")

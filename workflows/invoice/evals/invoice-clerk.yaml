@@ -9,13 +9,13 @@ cases:
       From: Oakfield Stationery Ltd
       Invoice 5521 | Total 84.00
       </invoice>
-      Options:
-      seller (the company that issued the invoice and gets paid): Harbour Dental Ltd | Oakfield Stationery Ltd | none of these
     output:
       type: object
       required: [seller]
       properties:
-        seller: {enum: ["Harbour Dental Ltd", "Oakfield Stationery Ltd", "none of these"]}
+        seller:
+          description: the company that issued the invoice and gets paid
+          enum: ["Harbour Dental Ltd", "Oakfield Stationery Ltd", "none of these"]
     expect: {seller: "Oakfield Stationery Ltd"}
   - id: order-number
     task: |
@@ -24,13 +24,13 @@ cases:
       Invoice | A-20419
       Delivery note | DN-3302
       </invoice>
-      Options:
-      invoice_number (the invoice's own number): PO-7781 | A-20419 | DN-3302 | none of these
     output:
       type: object
       required: [invoice_number]
       properties:
-        invoice_number: {enum: ["PO-7781", "A-20419", "DN-3302", "none of these"]}
+        invoice_number:
+          description: the invoice's own number
+          enum: ["PO-7781", "A-20419", "DN-3302", "none of these"]
     expect: {invoice_number: "A-20419"}
   - id: german-dates
     task: |
@@ -39,13 +39,13 @@ cases:
       Lieferdatum | 27.02.2026
       Zahlbar bis | 03.04.2026
       </invoice>
-      Options:
-      issue_date (the date on which the invoice was issued): 04.03.2026 | 27.02.2026 | 03.04.2026 | none of these
     output:
       type: object
       required: [issue_date]
       properties:
-        issue_date: {enum: ["04.03.2026", "27.02.2026", "03.04.2026", "none of these"]}
+        issue_date:
+          description: the date on which the invoice was issued
+          enum: ["04.03.2026", "27.02.2026", "03.04.2026", "none of these"]
     expect: {issue_date: "04.03.2026"}
   - id: net-or-total
     task: |
@@ -54,11 +54,11 @@ cases:
       VAT 20% | 40.00
       To pay | 240.00
       </invoice>
-      Options:
-      total (the total with tax): 200.00 | 40.00 | 240.00 | none of these
     output:
       type: object
       required: [total]
       properties:
-        total: {enum: ["200.00", "40.00", "240.00", "none of these"]}
+        total:
+          description: the total with tax
+          enum: ["200.00", "40.00", "240.00", "none of these"]
     expect: {total: "240.00"}

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from .currency import same_currency
 from .figures import Figure, Role
-from .lines import Table
+from .lines import CENT, Table
 from .sums import Sums, stated_rates, subset_sums
 
 
@@ -36,12 +36,27 @@ def audit(sums: Sums, changes: list[Figure]) -> Iterator[str]:
         elif tax.base is None and not proved_by_sum:
             yield f"tax: nothing bears out a tax of {tax.amount}"
 
+    taxed = sum(tax.base + tax.amount for tax in taxes if tax.base)
+    if taxed and not proved_by_sum and not sums.zero_tax and abs(taxed - total.size) > 1:
+        yield f"tax: the taxes that were found cover only {taxed} of {total.size}"
+    if not taxes and (unnamed := next(_like_tax(sums), None)):
+        yield f"tax: {_quote(unnamed)} may be a tax"
+
     if left_out := next(_left_out(sums, changes), None):
         yield f"sums: {_quote(left_out)} is not part of the total {total.size}"
     bases = {tax.base + part for tax in taxes if tax.base for part in (0, tax.amount)}
     if stray := next(_unexplained(sums, bases), None):
         with_tax = f" with tax of {sums.tax}" if sums.taxes else ""
         yield f"sums: {_quote(stray)} does not fit a total of {total.size}{with_tax}"
+
+
+def _like_tax(sums: Sums) -> Iterator[Figure]:
+    """The amounts without a known label that are a printed rate of the rest of the total."""
+    rates = {rate for figure in sums.summary for rate in stated_rates(figure) if rate}
+    for figure in (figure for figure in sums.summary if figure.size and not figure.role):
+        rest = sums.total.size - figure.size
+        if any(abs(rest * rate / 100 - figure.size) <= 2 * CENT for rate in rates):
+            yield figure
 
 
 def _left_out(sums: Sums, changes: list[Figure]) -> Iterator[Figure]:
@@ -77,16 +92,18 @@ def _unexplained(sums: Sums, bases: set[Decimal]) -> Iterator[Figure]:
         among_lines = table is not None and row.index <= table.end
         under_a_line = table and sums.lines_add_up and among_lines and row.index > table.start
         denies_tax = role == Role.NET and size == total and sums.taxes and not among_lines
-        beside_tax = row in tax_rows and row is not sums.total.row and not figure.own_label
+        shares_label = not figure.own_label or (role == Role.TAX and size > sums.tax)
+        beside_tax = row in tax_rows and row is not sums.total.row and shares_label
         only_base = role == Role.NET and [tax.row for tax in sums.taxes] == [row]
         if denies_tax or not (
             (role & Role.TAX and size in taxes)
-            or (role & ~Role.TAX and size in stages)
+            or ((role & ~Role.TAX or sums.adds_up) and size in stages)
             or (role & (Role.NET | Role.SUBTOTAL) and size in parts)
             or (role & Role.TOTAL and size in (parts if among_lines else bases))
             or (role & Role.DUE and size in owed)
             or (beside_tax and not only_base)
             or (under_a_line and role == Role.NET and len(row.cells) > 2)
+            or (under_a_line and figure.label.has("price"))
             or (under_a_line and role & Role.TAX and figure.label.unknown)
             or not same_currency(figure.sign, sums.total.sign)
         ):

@@ -18,7 +18,8 @@ _SIGNS = {code: code for code in _CODES.split()} | {
     "£": "GBP", "US$": "USD", "US $": "USD", "US Dollars": "USD", "US dollars": "USD",
     "C$": "CAD", "CA$": "CAD", "A$": "AUD", "AU$": "AUD", "NZ$": "NZD", "S$": "SGD", "HK$": "HKD",
     "MX$": "MXN", "NT$": "TWD", "R$": "BRL", "Fr": "CHF", "zł": "PLN", "Kč": "CZK", "Ft": "HUF",
-    "lei": "RON", "RM": "MYR", "Rp": "IDR", "₹": "INR", "円": "JPY", "元": "CNY", "RMB": "CNY",
+    "lei": "RON", "RM": "MYR", "Ringgit": "MYR", "RINGGIT": "MYR", "Rupees": "INR PKR LKR",
+    "Rp": "IDR", "₹": "INR", "円": "JPY", "元": "CNY", "RMB": "CNY",
     "₩": "KRW", "₺": "TRY", "TL": "TRY", "₽": "RUB", "₪": "ILS", "₴": "UAH",
     "₱": "PHP", "฿": "THB", "₦": "NGN",
 }  # fmt: skip
@@ -28,7 +29,9 @@ _WORDS = {
 }  # fmt: skip
 
 SIGN = "|".join(
-    rf"(?<![A-Za-zÀ-ž]){re.escape(sign)}(?![A-Za-zÀ-ž])" if sign[0].isalpha() else re.escape(sign)
+    rf"(?<![A-Za-zÀ-ž])(?<![a-z]-)(?<![a-z]\.-){re.escape(sign)}(?![A-Za-zÀ-ž])"
+    if sign[0].isalpha()
+    else re.escape(sign)
     for sign in sorted(_SIGNS, key=len, reverse=True)
 )
 SIGN_PATTERN = re.compile(SIGN)

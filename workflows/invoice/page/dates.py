@@ -14,6 +14,7 @@ from .figures import DECIMALS
 from .sheet import Sheet, Span
 from .vocabulary import Label, fold, read_label
 
+FAR_ROWS = 10
 _LANGUAGES = "en de de_AT fr es it pt nl pl cs sv da nb fi ro hu tr ru el"
 _NAME = r"(?P<name>[^\W\d_]{3,12})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|o|\.)?"
@@ -29,6 +30,7 @@ _FORMS = [
     )
 ]
 _MONTH_FIRST = {"US", "PH"}
+_YEAR_FIRST = {"CA", "CN", "HU", "JP", "KR", "LT", "SE", "TW", "ZA"}
 _EITHER_ORDER = {"CA"}
 _DAY_FIRST_DOLLARS = {"AU", "NZ", "SG"}
 _TERMS = re.compile(r"(?i)\bnet ?(\d{1,3})\b|\b(\d{1,3}) days\b")
@@ -68,13 +70,16 @@ def scan_dates(sheet: Sheet) -> list[Printed]:
 
 
 def find_dates(
-    sheet: Sheet, dates: list[Printed], number: Span | None, countries: set[str]
+    sheet: Sheet, dates: list[Printed], numbers: list[Span], countries: set[str], at_till: bool
 ) -> tuple[Finding, date | None]:
-    """The issue date and the due date."""
+    """The issue date and the due date. `numbers` are the places of the document's number."""
     if not dates:
         return Finding(doubt="missing: no date is printed"), None
     labels = {printed.span: _label(sheet, printed.span) for printed in dates}
-    ranks = {span: _rank(span, label, number) for span, label in labels.items()}
+    ranks = {
+        span: min(_rank(span, label, number) for number in (None, *numbers))
+        for span, label in labels.items()
+    }
     due = next((p for p in dates if labels[p.span].has("due")), None)
     rank = min(ranks.values())
     # An "Invoice date" that contradicts the "Date" may have been slipped in.
@@ -84,9 +89,12 @@ def find_dates(
         for printed in sorted(dates, key=lambda printed: ranks[printed.span])
         if ranks[printed.span] <= max(rank, Rank.DATE)
         or (ranks[printed.span] == Rank.DATE_LINE and printed.span.row.index < row)
+        or (rank == Rank.DATE and _overshadows(printed.span, ranks[printed.span], row, numbers))
     ]
     first = likeliest[0]
     orders = _orders(sheet, first, due, dates, countries, labels[first.span].foreign)
+    if at_till and countries and countries.isdisjoint(_YEAR_FIRST):
+        orders = [order for order in orders if order != "ymd"] or orders
 
     candidates: dict[date | None, Candidate] = {}
     for printed in likeliest:
@@ -100,13 +108,19 @@ def find_dates(
         doubt = f"impossible_date: there is no such day as {first.span.text}"
     elif len(candidates) > 1:
         doubt = f"date: {len(candidates)} dates could be the issue date"
-    elif rank > Rank.DATE_LINE:
+    elif rank > (Rank.UNLABELLED if at_till else Rank.DATE_LINE):
         doubt = "date: no date is labelled as the issue date"
     elif len(open_readings) > 1:
         doubt = f"ambiguous_date: {first.span.text} is {' or '.join(map(str, open_readings))}"
     finding = Finding(candidates=list(candidates.values()), doubt=doubt)
     due_readings = _readings(due, orders) if due else []
     return finding, due_readings[0] if len(due_readings) == 1 else None
+
+
+def _overshadows(span: Span, rank: Rank, labelled_row: int, numbers: list[Span]) -> bool:
+    """A "Date" far below a date that stands by the number may be when the page was printed."""
+    by_number = any(abs(span.row.index - number.row.index) <= 1 for number in numbers)
+    return rank < Rank.OTHER and by_number and span.row.index < labelled_row - FAR_ROWS
 
 
 def _readings(printed: Printed, orders: list[str]) -> list[date]:
@@ -152,7 +166,8 @@ def _names_issue_date_among_others(label: Label) -> bool:
 
 
 def _rank_by_place(span: Span, label: Label, number: Span | None) -> Rank:
-    after_town = _TOWN.fullmatch(span.before) and label.unknown <= 3 and not span.after.strip(" .r")
+    lead = span.before or (f"{span.left.text} " if span.left else "")
+    after_town = _TOWN.fullmatch(lead) and label.unknown <= 3 and not span.after.strip(" .r")
     at_till = re.match(r",? *\d\d?:\d\d", span.row.text[span.end :]) and not label.unknown
     alone = span.row.cells == [span]
     in_column = (

@@ -115,7 +115,7 @@ def _label_row(sheet: Sheet, figures: list[Figure]) -> None:
         figure.own_label = bool(figure.role)
         if not figure.role and (len(figures) > 1 or not figure.label.unknown):
             heading = _heading(sheet, figure.span)
-            if heading and role_of(heading):
+            if heading and role_of(heading) and not opening.has("early"):
                 figure.role = role_of(heading)
                 figure.label = figure.label if figure.label.unknown else heading
             elif previous and not figure.label.unknown:  # "VAT 19% on 100.00   19.00"
@@ -123,6 +123,18 @@ def _label_row(sheet: Sheet, figures: list[Figure]) -> None:
         start, previous = figure.span.end, figure
     if len(figures) > 1 and figures[0].role and not any(f.own_label for f in figures[1:]):
         _label_columns(sheet, figures)
+    if len(figures) == 2 and _is_tax_on(*figures):  # "Shipping VAT 20% on 5.00   1.00"
+        figures[0].role, figures[1].role = Role.TAX | Role.NET, Role.TAX
+    nets, totals = ([f.size for f in figures if f.role == role] for role in (Role.NET, Role.TOTAL))
+    for figure in figures:
+        if not figure.role and any(net + figure.size in totals for net in nets):
+            figure.role = Role.TAX  # under a heading that we cannot read
+
+
+def _is_tax_on(base: Figure, tax: Figure) -> bool:
+    rates = RATE.findall(base.label.text) if base.label.has("tax") and not tax.own_label else []
+    exact = (base.size * Decimal(rate.replace(",", ".")) / 100 for rate in rates)
+    return any(amount and abs(amount - tax.size) < Decimal("0.01") for amount in exact)
 
 
 def _label_columns(sheet: Sheet, figures: list[Figure]) -> None:

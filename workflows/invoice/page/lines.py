@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
-from itertools import accumulate, combinations, groupby, product
+from functools import cached_property, partial
+from itertools import accumulate, combinations, groupby, product, takewhile
 
 from ..records import Line
 from .currency import SIGN_PATTERN
-from .figures import Figure, Role, heads_lines
+from .figures import DECIMALS, Figure, Role, heads_lines
 from .sheet import Row, Sheet
 from .vocabulary import read_label
 
@@ -18,6 +18,7 @@ CENT = Decimal("0.01")
 _NUMBER = re.compile(r"(?<![\w.,/-])-?\d{1,9}(?:[.,']\d{3}){0,3}(?:[.,]\d{1,5})?(?![\d/-])( ?%)?")
 _ENDS_TRIED = 4
 _SECTION_BREAKS = 12
+_MOST_PARTS = 50
 HIGHEST_RATE = 28
 
 Entry = tuple[Figure, Decimal]
@@ -66,7 +67,7 @@ def find_tables(sheet: Sheet, figures: dict[Row, list[Figure]]) -> Iterator[Tabl
         counts = list(ends)
         for count in dict.fromkeys(counts[:_ENDS_TRIED] + counts[-_ENDS_TRIED:]):
             for entries in _columns(items[:count], has_tax_column):
-                if entries and (key := tuple(entries)) not in seen:
+                if any(value for _, value in entries) and (key := tuple(entries)) not in seen:
                     seen.add(key)
                     yield Table(entries, entries[0][0].row.index, ends[count])
 
@@ -125,6 +126,7 @@ def _columns(rows: list[list[Figure]], has_tax_column: bool) -> Iterator[list[En
     yield [(f, -f.size if f.role & Role.DISCOUNT else f.value) for f in last]
     # "Incl. copying levy" under a line is a part of that line.
     yield [(f, f.value) for f in last if not read_label(f.row.text.split()[0]).has("incl")]
+    yield [(figure, figure.value) for figure in _without_parts(last)]
     # Descriptions mention amounts too, but not in a cell of their own under the others.
     apart = [figure for figure in last if not figure.span.before.strip("0123456789.,% ")]
     yield [(figure, figure.value) for figure in apart]
@@ -141,6 +143,22 @@ def _columns(rows: list[list[Figure]], has_tax_column: bool) -> Iterator[list[En
             for f in rest
         ):
             yield [(line, line.value) for line, *_ in taxed]
+
+
+def _without_parts(figures: list[Figure]) -> Iterator[Figure]:
+    """Passes over the rows that are indented under a line and add up to it."""
+    index = 0
+    while index < len(figures):
+        line = figures[index]
+        yield line
+        index += 1
+        parts = list(takewhile(partial(_is_under, line), figures[index : index + _MOST_PARTS]))
+        if sum(part.value for part in parts) == line.value:
+            index += len(parts)
+
+
+def _is_under(line: Figure, part: Figure) -> bool:
+    return part.row.cells[0].start > line.row.cells[0].start + 1  # a PDF's margin wavers
 
 
 def read_lines(sheet: Sheet, table: Table, orient: Callable[[Decimal], Decimal]) -> list[Line]:
@@ -172,7 +190,8 @@ def check_products(table: Table) -> Iterator[str]:
         usual = counts[numbers, True] >= counts[numbers, False] or (
             numbers == 2 and "%" not in figure.row.text
         )
-        if value and numbers > 1 and usual and not multiplies:
+        priced = counts[numbers, True] or DECIMALS.search(_tail(figure))
+        if value and numbers > 1 and usual and priced and not multiplies:
             where = figure.row.evidence
             yield f"line: quantity times price is not {value} on page {where.page}: {where.text}"
 
@@ -201,7 +220,10 @@ def _product(figure: Figure, value: Decimal) -> tuple[Decimal, Decimal] | None:
             quantity, price = sorted(pair, key=lambda number: "." in str(number))
             full = abs(quantity * price)
             slack = CENT + min(abs(quantity) * CENT / 2, full / 100)  # the price may be rounded
-            results = (full * (100 - change) / 100, full * (100 + change) / 100, full - abs(change))
+            results = [full * (100 - change) / 100, full * (100 + change) / 100, full - abs(change)]
+            results += (
+                [full / 100] if quantity >= 50 else []
+            )  # small parts are priced by the hundred
             if full and any(abs(result - abs(value)) <= slack for result in results):
                 return quantity, price
     return None

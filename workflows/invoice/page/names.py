@@ -33,6 +33,7 @@ _IN_NO_NAME = re.compile(r"@|www\.|://|\d{4}|\d[.,]\d|[!?%]")
 _HEADINGS = (
     "invoice", "credit", "receipt", "order", "other", "number", "date", "due", "subtotal", "page",
     "registry", "contact", "quantity", "amount", "paid", "buyer", "ship_to", "currency",
+    "section",
 )  # fmt: skip
 
 

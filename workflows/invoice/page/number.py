@@ -20,6 +20,7 @@ _OTHER_NUMBERS = (
     "number", "order", "reference", "registry", "bank", "contact", "tax", "page", "buyer", "date",
 )  # fmt: skip
 _PAGE_OR_PHONE = re.compile(r"\d \d|^\d(?:/\d)?$|^\d{3}[.-]\d{3}[.-]\d{4}$")
+_IN_ADDRESS = re.compile(r"(?:[,.]| &).*[^\W\d]{3}")  # "No. 3 & 5, Mill Lane"
 _PART = r"[A-Za-z0-9](?:[\w./-]*[A-Za-z0-9])?"
 _HAS_DIGIT = r"(?=[\w./-]*\d)"
 # "INV-7", and also "FV 2026/7" and "2026 - 007".
@@ -45,14 +46,17 @@ class Rank(IntEnum):
 
 
 def find_number(
-    sheet: Sheet, kind: Kind | None, title: Span | None, dates: list[Span]
-) -> tuple[Finding, Span | None]:
+    sheet: Sheet, kind: Kind | None, title: Span | None, dates: list[Span], at_till: bool
+) -> tuple[Finding, list[Span]]:
+    """The number, and the places where it is printed."""
     ranked = sorted(
         ((_rank(sheet, span, kind), span) for span in _numbers(sheet, dates)),
         key=lambda entry: entry[0],
     )
+    if at_till and (not ranked or ranked[0][0] > Rank.MENTIONED):
+        return Finding(), []  # it is paid, and needs none
     if not ranked or ranked[0][0] == Rank.NEVER:
-        return Finding(doubt="missing: no invoice number is printed"), None
+        return Finding(doubt="missing: no invoice number is printed"), []
     rank, first = ranked[0]
 
     def by_title(span: Span) -> bool:
@@ -64,6 +68,10 @@ def find_number(
     for its_rank, span in ranked:
         # A plainer label far down the page may have been slipped in, so it silences no rival.
         far_above = span.row.index < first.row.index - NEAR_TITLE and by_title(span)
+        # A card's slip at the foot has a "document no." of its own.
+        slip = rank < its_rank == Rank.BY_TITLE and span.row.index > first.row.index + NEAR_TITLE
+        if slip and not by_title(span):
+            continue
         if its_rank <= max(rank, Rank.BY_TITLE) or (its_rank == Rank.NUMBER and far_above):
             spans.setdefault(span.text, span)
     doubt = None
@@ -77,7 +85,8 @@ def find_number(
         Candidate(printed=text, value=text, evidence=span.row.evidence)
         for text, span in spans.items()
     ]
-    return Finding(candidates=candidates, doubt=doubt), first
+    places = [span for _, span in ranked if span.text == first.text]
+    return Finding(candidates=candidates, doubt=doubt), places
 
 
 def _may_run_on(number: Span) -> bool:
@@ -147,6 +156,8 @@ def _label_rank(label: Label, span: Span, kind: Kind | None) -> Rank | None:
     if label.is_only("number") and label.meanings <= {"number", "document"}:
         if label.has("document"):
             return Rank.BY_TITLE
+        if re.match(r"(?i)no\b", span.cell.text) and _IN_ADDRESS.match(span.after):
+            return Rank.NEVER
         in_lines = not span.before and DECIMALS.search(span.row.text)
         plain = kind and not in_lines and label.text.strip() != "ID"
         return Rank.NUMBER if plain else Rank.MENTIONED

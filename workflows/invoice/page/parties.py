@@ -15,6 +15,7 @@ MOST_NAMES = 300
 NEARBY = 12
 """How many columns may lie between a label and its value."""
 _ROLES = ("seller", "buyer", "ship_to", "payee")
+_DETAILS = ("number", "date", "registry", "tax", "order", "total", "bank", "contact")
 BUYING = frozenset({"buyer", "ship_to", "with_buyer"})
 
 
@@ -69,6 +70,8 @@ def block(sheet: Sheet, name: Span, reach: int) -> Iterator[Span]:
     last = name.row.index
     for cell in sheet.below(name.cell, reach):
         gap = any(row.after_gap for row in sheet.rows[last + 1 : cell.row.index + 1])
+        # The large print at the head of a page stands apart from its address.
+        gap = gap and not (last == 0 and is_address(cell.text) and ":" not in cell.text)
         if gap or _role(read_label(cell.text.split(":")[0])):
             return
         last = cell.row.index
@@ -76,7 +79,7 @@ def block(sheet: Sheet, name: Span, reach: int) -> Iterator[Span]:
 
 
 def _role(label: Label) -> str | None:
-    if label.unknown or label.has("number", "date", "registry", "tax", "order", "total"):
+    if label.unknown or label.has(*_DETAILS):
         return None
     return next((role for role in _ROLES if label.has(role)), None)
 

@@ -19,6 +19,7 @@ from .number import find_number
 from .seller import find_seller
 from .sheet import Sheet, Span
 from .sums import Sums
+from .till import is_from_till
 from .titles import Title, find_kind
 from .totals import find_totals
 
@@ -38,35 +39,37 @@ class PageReading:
 
 def read_pages(file: str, pages: list[Page]) -> PageReading:
     sheet = Sheet([page.text for page in pages])
-    heading, title = find_kind(sheet)
+    dates = scan_dates(sheet)
+    date_spans = [printed.span for printed in dates]
+    readings, signs = _read_amounts(sheet, date_spans)
+    sums = readings[0] if readings else None
+    at_till = sums is not None and is_from_till(sheet, sums)
+
+    heading, title = find_kind(sheet, at_till)
     kind = heading.value
     invoice = Invoice(file=file, type=kind)
     invoice.source = "scan" if any(page.scanned for page in pages) else "text"
-    if kind:
-        invoice.evidence["type"] = heading.candidates[0].evidence
+    if title:
+        invoice.evidence["type"] = title.cell.row.evidence
 
     ibans, tax_ids = find_ibans(sheet), find_tax_ids(sheet)
     invoice.ibans, invoice.tax_ids = list(ibans), list(tax_ids)
     invoice.evidence |= {number: span.row.evidence for number, span in (ibans | tax_ids).items()}
     countries = find_countries(sheet, [*ibans, *tax_ids])
 
-    dates = scan_dates(sheet)
-    date_spans = [printed.span for printed in dates]
-    number, number_span = find_number(sheet, kind, title.cell if title else None, date_spans)
-    issued, invoice.due_date = find_dates(sheet, dates, number_span, countries)
+    number, places = find_number(sheet, kind, title.cell if title else None, date_spans, at_till)
+    issued, invoice.due_date = find_dates(sheet, dates, places, countries, at_till)
 
-    readings, signs = _read_amounts(sheet, date_spans)
-    sums = readings[0] if readings else None
     beside_total = (sums.total.sign, sums.total.span) if sums and sums.total.sign else None
-    at_till = kind == "receipt" or (
-        sums is not None
-        and any(f.role & Role.PAID and f.size > sums.total.size for f in sums.summary)
+    given_change = sums and any(
+        f.role & Role.PAID and f.size > sums.total.size for f in sums.summary
     )
     # On the continent, a lone name and address at the top is as likely the buyer's.
     english = title is not None and not title.label.foreign
     logo = pages[0].has_artwork
     table = sums.table if sums else None
-    seller, buyer = find_seller(sheet, table, logo, alone=at_till or (english and not logo))
+    alone = bool(at_till or given_change or kind == "receipt" or (english and not logo))
+    seller, buyer = find_seller(sheet, table, logo, alone, at_till)
     if buyer:
         invoice.buyer, invoice.evidence["buyer"] = buyer.value, buyer.evidence
     findings = {
@@ -76,6 +79,8 @@ def read_pages(file: str, pages: list[Page]) -> PageReading:
         "currency": find_currency(sheet, beside_total, signs, countries),
         "total": _book_amounts(invoice, sheet, readings),
     }
+    if not number.candidates and not number.doubt:
+        invoice.notes.append("Nothing on this till receipt is labelled as its number.")
     open_sign = _open_sign(sheet, title, sums) if title and sums else None
     invoice.flags += filter(None, [heading.doubt, open_sign])
     invoice.flags += _check_pages(sheet, pages)
@@ -149,6 +154,8 @@ def _open_sign(sheet: Sheet, title: Title, sums: Sums) -> str | None:
     """Some titles do not say who owes whom, and then only a minus sign does."""
     if sums.total.value < 0:
         return None
+    if title.label.has("credit") and title.row > sums.total.row.index:
+        return f"sign: '{title.cell.text[:80]}' stands under the total, and may be no title"
     if title.label.has("correction"):
         return "sign: a correction with a positive total may be a charge or a credit"
     # German law gives this word to an invoice that the buyer writes, which is no credit.

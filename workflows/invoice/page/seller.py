@@ -14,6 +14,7 @@ from .vocabulary import fold, read_label, squeeze
 BLOCK_ROWS = 7
 _HOST = re.compile(r"(?i)(?:@|www\.|://)([a-z0-9.-]{1,80})\.[a-z]{2,}")
 _PHONE = re.compile(r"(?:\+\d|\(\d{2,5}\))[\d ()./-]{7,}$|\d{3}[.-]\d{3}[.-]\d{4}$")
+_SENTENCE = re.compile(r"\S+(?: [a-zß-ÿ']+){2,}")
 _IN_ANY_HOST = {"mail", "info", "shop", "example"}
 
 
@@ -39,7 +40,7 @@ _SELLERS_OWN = {Sign.CALLED, Sign.DOMAIN, Sign.PAYEE, Sign.SENDER, Sign.FOOTER}
 
 
 def find_seller(
-    sheet: Sheet, table: Table | None, logo: bool, alone: bool
+    sheet: Sheet, table: Table | None, logo: bool, alone: bool, at_till: bool
 ) -> tuple[Finding, Candidate | None]:
     """The seller, and the buyer where that is plain.
 
@@ -55,24 +56,28 @@ def find_seller(
         return Finding(doubt="missing: no seller is named"), None
     best, *others = sorted(signs, key=lambda party: -_score(signs[party]))
     name, own = best.name.text, signs[best]
-    addressed = [party for party in others if Sign.ADDRESS in signs[party]]
+    addressed = [p for p in others if Sign.ADDRESS in signs[p] and (p.is_company or not at_till)]
     bought = any(party.roles & BUYING for party in parties)
     buyer_known = bought or (not addressed and (alone or Sign.DETAILS in own))
     wholes = [_wrapped(sheet, span, own) for span in best.spans if span.text == name]
-    # Under a logo, the first words may be a slogan.
-    first = _comes_first(sheet, best) and (best.is_company or not logo)
+    may_be_slogan = not best.is_company and (logo or _SENTENCE.fullmatch(name))
+    first = _comes_first(sheet, best) and not may_be_slogan
+    first |= at_till and best.is_company  # over it stand a brand, or somebody's handwriting
+    # Twice in two rows, once under the seller's label, is one name and no slogan over a name.
+    is_whole = Sign.LABELLED in own and len(wholes) > 1 and len(set(wholes)) == 1
 
     doubt = None
     if rival := next((other for other in others if _rivals(signs[other], own)), None):
         doubt = f"seller: it could be {name} or {rival.name.text}"
     elif best in buyers:
         doubt = f"seller: {name} is also called the buyer"
-    elif all(wholes):
+    elif all(wholes) and not is_whole:
         doubt = f"seller: {name} may be only part of the name"
     elif not _suffice(own, first, buyer_known, bool(addressed)):
         doubt = f"seller: nothing shows that {name} is the seller"
 
     candidates = [best.candidate(), *([best.candidate(wholes[0])] if all(wholes) else [])]
+    candidates = candidates[-1:] if is_whole else candidates
     candidates += [p.candidate() for p in others if _score(signs[p]) >= min(3, _score(own) - 1)]
     support = " and ".join([sign.value[1] for sign in Sign if sign in own][:3])
     buyers = [p for p in buyers if p is not best] or (addressed if len(addressed) == 1 else [])

@@ -91,9 +91,10 @@ class Sums:
             bases.append(
                 abs(sum((v for f, v in entries if mark.search(f.row.text + "  ")), Decimal(0)))
             )
-            bases += [self.net - figure.size for figure in self.adjustments]
-            bases += [abs(value) for _, value in entries[:MOST_TERMS]]
-            bases += [abs(self.table.sum - value) for _, value in entries[-MOST_TERMS:]]
+            if self.adds_up or not self.inclusive:  # else the rate is the only proof
+                bases += [self.net - figure.size for figure in self.adjustments]
+                bases += [abs(value) for _, value in entries[:MOST_TERMS]]
+                bases += [abs(self.table.sum - value) for _, value in entries[-MOST_TERMS:]]
         return bases
 
     @property

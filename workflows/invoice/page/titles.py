@@ -33,13 +33,17 @@ class Title(NamedTuple):
         return self.cell.row.index
 
 
-def find_kind(sheet: Sheet) -> tuple[Finding, Title | None]:
+def find_kind(sheet: Sheet, at_till: bool) -> tuple[Finding, Title | None]:
     """By the titles on the first page that has any."""
-    titles = list(_titles(sheet))
+    # A till numbers the order for its kitchen.
+    titles = [t for t in _titles(sheet) if not at_till or t.label.has(*_KINDS, "other")]
     first_page = [title for title in titles if title.cell.row.page == titles[0].cell.row.page]
     bookable = [title for title in first_page if title.label.has(*_KINDS)]
     if other := next((title for title in first_page if _is_no_invoice(title, bookable)), None):
         return _finding("other", other, f"not_an_invoice: it is headed '{other.cell.text[:80]}'")
+    if not bookable and at_till:
+        paid = Candidate(printed="", value="receipt", evidence=sheet.rows[0].evidence)
+        return Finding(candidates=[paid]), None
     if not bookable:
         return Finding(doubt="type: nothing calls it an invoice, a credit note or a receipt"), None
 

@@ -38,6 +38,7 @@ def _merit(sums: Sums) -> tuple[object, ...]:
     return (
         bool(sums.problems),
         not called_total,
+        not sums.total.own_label and not sums.lines_add_up,  # one row of a table of taxes
         not sums.adds_up,
         not sums.lines_add_up,
         len(sums.problems) if sums.adds_up or sums.lines_add_up else 0,
@@ -60,6 +61,9 @@ def _summaries(summary: list[Figure], everything: list[Figure]) -> Iterator[Sums
     for total in (totals[size] for size in largest):
         taxes = [f for f in summary if f.role & Role.TAX and 0 < f.size < total.size / 2]
         for _, parts in subset_sums(taxes, lambda figure: figure.size).items():
+            sizes = [part.size for part in parts]
+            if len(sizes) > 2 and 2 * max(sizes) == sum(sizes):
+                continue  # the taxes, and their sum once more
             for rounding in (Decimal(0), *roundings, *(-size for size in roundings)):
                 yield Sums(total, list(parts), rounding, summary)
 

@@ -49,6 +49,7 @@ def read_label(text: str) -> Label:
         r"\b[A-Z]{3}\b", lambda code: "" if is_currency(code[0]) else code[0], spaced_out
     )
     words = re.findall(r"[^\W\d_]+", fold(plain.replace("#", " no ")))
+    words = [word if word in _terms() else _by_shape().get(_shape(word), word) for word in words]
     terms: list[str] = []
     unknown = 0
     while words:
@@ -83,6 +84,16 @@ def _known_end(word: str) -> list[str]:
     """A compound is a kind of its last part: a Handelsrechnung is a Rechnung."""
     endings = (word[cut:] for cut in range(3, min(len(word), LONGEST_WORD) - 4))
     return next(([ending] for ending in endings if ending in _terms()), [])
+
+
+def _shape(word: str) -> str:
+    """The same for a word and for what OCR makes of it: "lnclusive", "Itern"."""
+    return word.replace("rn", "m").replace("l", "i")
+
+
+@cache
+def _by_shape() -> dict[str, str]:
+    return {_shape(term): term for term in _terms() if len(term) > 3}
 
 
 @cache
