@@ -96,7 +96,16 @@ def test_running_ahead_stops_where_rejections_are_frequent(app):
     assert 3 <= len(app.events(run, "work.ahead")) < 8
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("handoff", "is_early"), [("auto", True), ("compress", False)])
+def test_a_pipelines_stage_runs_ahead_unless_it_gets_a_summary(app, handoff, is_early):
+    script(app, a=["word " * 100])
+    stages = [judged("a", judging=1.5), judged("b")]
+    run = app.run(workflow({"pipeline": {"stages": stages, "handoff": handoff}}))
+    [verdict], [call] = app.calls("judge-a"), app.calls("b")
+    assert (run.status, call["start"] < verdict["end"]) == ("complete", is_early)
+
+
+@pytest.mark.parametrize("seed", range(9))
 def test_the_outcome_equals_that_of_waiting(app, seed):
     """Each reply depends on its prompt alone, so work built on the wrong result would show."""
     rng, names = random.Random(seed), [f"s{n}" for n in range(7)]
@@ -119,6 +128,9 @@ def test_the_outcome_equals_that_of_waiting(app, seed):
         {"contains": "The rubric:", "replies": [GOOD]},
         *rules,
     )
+    if seed % 3 == 2:
+        steps[3]["when"] = "${{ `false` }}"
+        steps = [{"pipeline": {"stages": steps}}]
     runs = [app.run(workflow(*steps, run_ahead=ahead)) for ahead in (False, True)]
     waited, hurried = (
         (

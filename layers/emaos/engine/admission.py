@@ -1,6 +1,7 @@
 """What becomes of a child whose turn has come: it starts, is skipped, or keeps its old result."""
 
 import time
+from typing import NamedTuple
 
 from emaos.encoding import sha256
 from emaos.engine.assignment import Assignment, Handoff
@@ -63,10 +64,18 @@ def _distinct(handoffs: list[Handoff]) -> list[Handoff]:
     return list(kept.values())
 
 
+class Admission(NamedTuple):
+    """A child's record as it should now be saved, and the events to save it with."""
+
+    record: StepRecord
+    events: list[Event]
+    kept: Ahead | None = None
+    """The work that it did ahead of its turn, if that turned out to be wanted."""
+
+
 def admit(
     batch: Batch, name: str, old: StepRecord | None, siblings: dict[str, Result]
-) -> tuple[StepRecord, list[Event]] | None:
-    """The child's record as it should now be saved, and the events to save it with."""
+) -> Admission | None:
     store, assignment = batch.store, assign(batch, name, siblings)
     saved = stored(store, assignment)
     if old and old.ahead and batch.holds(old) and old.fingerprint == fingerprint(saved):
@@ -77,25 +86,23 @@ def admit(
     if old and old.fingerprint == fingerprint(saved) and _is_settled(old):
         kept = old.model_copy(update={"origin": batch.origin(name)})
         source = {"from_run": old.result.run_id, "output": old.result.output} if old.result else {}
-        return kept, [Event("result.reused", old.path, source)]
+        return Admission(kept, [Event("result.reused", old.path, source)])
 
-    record = renewed(old, batch.path(name), assignment, saved)
-    record.origin, record.deadline = batch.origin(name), batch.head.deadline
+    record = enrolled(batch, name, old, assignment, saved)
     if result := _result_without_running(batch, record, assignment):
         record.status, record.result, record.attempts = result.status, result, 0
         record.ended = time.time()
-        return record, [ending_event(record)]
+        return Admission(record, [ending_event(record)])
     details = {"kind": record.kind, "start": start_of(store, record, assignment)}
-    return record, [Event("step.ready", record.path, details)]
+    return Admission(record, [Event("step.ready", record.path, details)])
 
 
-def _taken_up(store: RunStore, record: StepRecord, ahead: Ahead) -> tuple[StepRecord, list[Event]]:
-    """Work that ran ahead turns out to be what was wanted."""
+def _taken_up(store: RunStore, record: StepRecord, ahead: Ahead) -> Admission:
     record.ahead, events = None, ahead.release()
     if not ahead.ending:
-        return record, [*events, restart(store, record)]
+        return Admission(record, [*events, restart(store, record)], ahead)
     record.status, record.result, record.ended = ahead.ending.status, ahead.ending, time.time()
-    return record, [*events, ending_event(record, **ahead.details)]
+    return Admission(record, [*events, ending_event(record, **ahead.details)], ahead)
 
 
 def stored(store: RunStore, assignment: Assignment) -> Ref:
@@ -114,6 +121,14 @@ def _is_settled(record: StepRecord) -> bool:
     return record.status == "complete" or bool(
         is_lent or (record.status == "failed" and is_handled)
     )
+
+
+def enrolled(
+    batch: Batch, name: str, old: StepRecord | None, assignment: Assignment, saved: Ref
+) -> StepRecord:
+    record = renewed(old, batch.path(name), assignment, saved)
+    record.origin, record.deadline = batch.origin(name), batch.head.deadline
+    return record
 
 
 def renewed(old: StepRecord | None, path: str, assignment: Assignment, saved: Ref) -> StepRecord:

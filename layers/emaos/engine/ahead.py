@@ -8,7 +8,7 @@ import contextlib
 
 from emaos.engine import admission, scheduler
 from emaos.engine.assignment import Assignment
-from emaos.engine.batch import Batch
+from emaos.engine.batch import Batch, stops
 from emaos.engine.dispatch import start_of
 from emaos.engine.job import Job
 from emaos.errors import StepFailure
@@ -52,6 +52,8 @@ def _results(batch: Batch, name: str, records: dict[str, StepRecord]) -> dict[st
         record = records.get(batch.path(parent))
         if not (record and batch.holds(record) and (result := record.likely_result)):
             return None
+        if stops(batch.store, record, result):
+            return None
         results[parent] = result
     return results
 
@@ -65,10 +67,8 @@ def _start(
     is_harmless = job.workflow.only_reads(step, job.definition.catalog)
     if is_limited or not is_harmless or not decide(step.when, assignment.scope(store.blobs)):
         return
-    record = admission.renewed(
-        old, batch.path(name), assignment, admission.stored(store, assignment)
-    )
-    record.origin, record.deadline, record.ahead = batch.origin(name), batch.head.deadline, Ahead()
+    record = admission.enrolled(batch, name, old, assignment, admission.stored(store, assignment))
+    record.ahead = Ahead()
     record.ahead.hold([Event("step.ready", record.path, {"kind": record.kind})])
     started = Event("work.ahead", record.path, {"start": start_of(store, record, assignment)})
     store.save(record, events=[started])

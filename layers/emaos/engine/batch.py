@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from emaos.engine.lineup import Lineup
 from emaos.patterns.vote import ballot
 from emaos.store.blobs import Ref
-from emaos.store.records import FORMAT, Origin, StepRecord, child_path
+from emaos.store.records import FORMAT, Origin, Result, StepRecord, child_path
 from emaos.store.run_store import RunStore
 from emaos.store.table import Refused, Row
 
@@ -37,7 +37,7 @@ class Batch:
 
     @classmethod
     def open(cls, store: RunStore, owner: StepRecord, name: str, lineup: Lineup) -> Self:
-        key = f"{PREFIX}{owner.path}#{owner.life}#{name}"
+        key = key_of(owner, name)
         head = Head(
             owner=owner.path,
             life=owner.life,
@@ -89,16 +89,20 @@ class Batch:
             if is_fatal:  # Past the end of any list, so that no more items start.
                 change = "SET #slots.#slot = :end, #next = :end, #changed = :now"
         cast = _ballot(store, child)
+        if is_fatal or stops(store, child, child.result):
+            change += f" ADD {'#fatal' if is_fatal else '#stopped'} :last"
+        elif cast:
+            change += " ADD #votes :one"
         try:
             row = store.runs.update(
                 store.pk,
                 origin.batch,
-                change + (" ADD #fatal :fatal" if is_fatal else " ADD #votes :one" if cast else ""),
+                change,
                 condition,
                 {"slot": str(origin.slot), "votes": f"{_VOTES}{cast}"},
                 name=origin.name,
                 names=[origin.name],
-                fatal={origin.name},
+                last={origin.name},
                 index=None if origin.slot is None else int(origin.name),
                 one=1,
                 end=10**9,
@@ -113,12 +117,12 @@ class Batch:
         if origin.slot is not None:
             return [name for name, slot in self._slots.items() if slot == origin.slot]
         ended = self.ended
-        before = set(self.lineup.under_way(ended[: ended.index(origin.name)], self.fatal))
+        before = set(self.lineup.under_way(ended[: ended.index(origin.name)], self._last))
         return [name for name in self.under_way() if name not in before]
 
     def under_way(self) -> list[str]:
         if self.lineup.items is None:
-            return self.lineup.under_way(self.ended, self.fatal)
+            return self.lineup.under_way(self.ended, self._last)
         return list(self._slots)
 
     @property
@@ -134,6 +138,10 @@ class Batch:
     @property
     def fatal(self) -> set[str]:
         return set(self._row.get("fatal", ()))
+
+    @property
+    def _last(self) -> set[str]:
+        return self.fatal | set(self._row.get("stopped", ()))
 
     @property
     def is_decided(self) -> bool:
@@ -171,10 +179,20 @@ class Batch:
             edition=head.edition,
             slot=slot,
             votes=self.lineup.quorum is not None,
+            stop=self.lineup.child(name).stop,
         )
 
     def holds(self, record: StepRecord | None) -> bool:
         return bool(record and record.origin and record.origin.batch == self.key)
+
+
+def key_of(owner: StepRecord, name: str) -> str:
+    return f"{PREFIX}{owner.path}#{owner.life}#{name}"
+
+
+def stops(store: RunStore, child: StepRecord, result: Result | None) -> bool:
+    stop = child.origin and child.origin.stop
+    return bool(stop and result and stop.follows(result, store.blobs))
 
 
 def _ballot(store: RunStore, child: StepRecord) -> str | None:

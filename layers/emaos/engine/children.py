@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from emaos.engine import scheduler
-from emaos.engine.batch import Batch
+from emaos.engine.batch import Batch, key_of
 from emaos.engine.job import Job
 from emaos.engine.lineup import Lineup
 from emaos.engine.outcomes import Inherited
@@ -26,6 +26,11 @@ def gather(job: Job, name: str, lineup: Lineup) -> str:
         job.record.awaiting = None
         job.save()
     return "failed" if batch.fatal else "ended"
+
+
+def count_ended(job: Job, name: str) -> int:
+    """How far the lineup that was gathered under this name got."""
+    return len(Batch.load(job.store, key_of(job.record, name)).ended)
 
 
 def ended_children(job: Job, names: Iterable[str]) -> dict[str, StepRecord]:

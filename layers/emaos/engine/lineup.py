@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from emaos.engine.assignment import Cast, Handoff, Setting
+from emaos.store.records import Stop
 from emaos.workflow.dependencies import needs
 from emaos.workflow.format import Step
 
@@ -19,6 +20,7 @@ class Child(BaseModel):
     cast: Cast = Cast()
     handoffs: list[Handoff] | None = None
     """Replaces the handoffs that the child would inherit."""
+    stop: Stop | None = None
 
     @cached_property
     def needs(self) -> list[str]:
@@ -73,9 +75,10 @@ class Lineup(BaseModel):
             for index, child in enumerate(self.children)
         }
 
-    def under_way(self, ended: Sequence[str], fatal: Collection[str]) -> list[str]:
+    def under_way(self, ended: Sequence[str], last: Collection[str]) -> list[str]:
         """The children that should be running once these have ended, in this order.
 
+        None starts after one of `last` has ended.
         It is a pure function of the batch's row, so everyone who reads that row agrees.
         """
         waiting = {name: len(self.parents(name)) for name in self.by_name}
@@ -85,7 +88,7 @@ class Lineup(BaseModel):
         for name in (None, *ended):
             if name is not None:
                 running.pop(name, None)
-                halted = halted or name in fatal
+                halted = halted or name in last
                 for after in self.dependants[name]:
                     waiting[after] -= 1
                     if not waiting[after]:

@@ -64,9 +64,9 @@ def _admit(batch: Batch, names: list[str], known: tuple[StepRecord, ...]) -> lis
         elif not is_outdated and all(map(batch.holds, parents.values())):
             results = {key: parent.result for key, parent in parents.items() if parent.result}
             if admission := admit(batch, name, old, results):
-                changed.append(admission[0])
-                events += admission[1]
-                kept += [old.ahead] if old and old.ahead and old.take == changed[-1].take else []
+                changed.append(admission.record)
+                events += admission.events
+                kept += [admission.kept] if admission.kept else []
     won = wagers.won(batch.store, kept) if kept else []
     batch.store.save(*changed, events=events, also=won)
     return [record for record in (*admitted, *changed) if record.is_over]

@@ -31,7 +31,7 @@ PHASES: dict[str, Work] = {
     "supervisor.review": supervisor.review,
     "supervisor.synthesise": supervisor.synthesise,
     "supervisor.conclude": supervisor.conclude,
-    "pipeline.run_stage": pipeline.run_stage,
+    "pipeline.run_stages": pipeline.run_stages,
     "pipeline.hand_over": pipeline.hand_over,
     "pipeline.conclude": pipeline.conclude,
     "fan_out.run": fan_out.run,

@@ -1,4 +1,8 @@
-"""Stages in order, each handed the one before it whole or as a summary. `turn` is the stage."""
+"""Stages in order, each handed the one before it whole or as a summary.
+
+They run as a chain, so that one can run ahead of its predecessor's critic. The chain stops where a
+handoff needs work: after a stage that is skipped or is to be summarised. `turn` is where it starts.
+"""
 
 from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff
@@ -7,11 +11,11 @@ from emaos.engine.lineup import Child, Lineup
 from emaos.models.catalog import Tokens
 from emaos.models.markup import section
 from emaos.patterns import roles
-from emaos.store.records import Result
-from emaos.workflow.dependencies import needs
+from emaos.store.records import Result, Stop
 from emaos.workflow.expressions import steps_in
 from emaos.workflow.format import Agent, Pipeline, Step
 
+LONGEST_CHAIN = 25
 SHARE = 5
 """A summary is about one part in this many."""
 CHARACTERS_A_TOKEN = 4
@@ -23,34 +27,47 @@ _DUTY = (
 )
 
 
-def run_stage(job: Job) -> str:
+def run_stages(job: Job) -> str:
     stages, turn = _settings(job).stages, job.ticket.turn
-    stage, handoffs = stages[turn], None
-    if turn:
-        stage = stage.model_copy(update={"depends_on": [*stage.depends_on, stages[turn - 1].id]})
-        handoffs = _handed_over(job, turn)
-    earlier = children.ended_children(job, set(needs(stage)) & {s.id for s in stages[:turn]})
+    chain = [_link(job, index) for index in range(turn, min(turn + LONGEST_CHAIN, len(stages)))]
+    chain[0].handoffs = _handed_over(job, turn) if turn else None
+    needed = {need for child in chain for need in child.needs}
+    earlier = children.ended_children(job, needed & {stage.id for stage in stages[:turn]})
     steps = job.assignment.steps | {name: children.result(r) for name, r in earlier.items()}
-    child = Child(name=stage.id, step=stage, handoffs=handoffs)
-    return children.gather(
-        job, f"stage-{turn}", Lineup(setting=job.setting(steps=steps), children=[child])
-    )
+    lineup = Lineup(setting=job.setting(steps=steps), children=chain)
+    return children.gather(job, f"stage-{turn}", lineup)
+
+
+def _link(job: Job, index: int) -> Child:
+    stages = _settings(job).stages
+    stage = stages[index]
+    if index:
+        stage = stage.model_copy(update={"depends_on": [stages[index - 1].id, *stage.depends_on]})
+    return Child(name=stage.id, step=stage, stop=Stop(characters=_summarised_from(job, index)))
+
+
+def _summarised_from(job: Job, index: int) -> int | None:
+    """The length from which this stage's text is summarised for the next, if it ever is."""
+    pipeline = _settings(job)
+    done, *following = pipeline.stages[index : index + 2]
+    if pipeline.handoff == "full" or not following or not _reads_handoff(following[0], done):
+        return None
+    shortest = SHORTEST[pipeline.handoff]
+    is_wanted = pipeline.handoff == "compress" or _summary_pays(job, following[0], shortest)
+    return shortest if is_wanted else None
 
 
 def hand_over(job: Job) -> str:
-    pipeline, turn = _settings(job), job.ticket.turn
-    if turn + 1 == len(pipeline.stages):
+    stages = _settings(job).stages
+    turn = job.ticket.turn + children.count_ended(job, f"stage-{job.ticket.turn}")
+    if turn == len(stages):
         return "last"
-    job.ticket.turn += 1
-    done, following = pipeline.stages[turn : turn + 2]
-    if pipeline.handoff == "full" or not _reads_handoff(following, done):
-        return "ended"
+    job.ticket.turn, done = turn, stages[turn - 1]
     result = children.result(children.ended_children(job, [done.id])[done.id])
-    text = job.blobs.load(result.output) if result.status != "failed" else None
-    if not isinstance(text, str) or len(text) < SHORTEST[pipeline.handoff]:
+    stop = Stop(characters=_summarised_from(job, turn - 1))
+    if result.status == "skipped" or not stop.follows(result, job.blobs):
         return "ended"
-    if pipeline.handoff == "auto" and not _summary_pays(job, following, len(text)):
-        return "ended"
+    text = job.blobs.load(result.output)
     duty = _DUTY.format(words=max(10, len(text.split()) // SHARE))
     agent = Agent(instructions=duty, max_tokens=max(1024, len(text) // CHARACTERS_A_TOKEN // 2))
     brief = Brief(text=section("input", text))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, field_validator
 from emaos.encoding import clip
 from emaos.errors import Code, UserError
 from emaos.files import File
-from emaos.store.blobs import Ref
+from emaos.store.blobs import Blobs, Ref
 from emaos.store.events import Event
 from emaos.store.table import Row
 from emaos.workflow.format import Budget, Kind, OnFailure
@@ -184,6 +184,20 @@ class RunRecord(Stored):
         return listed if self.is_over else {**listed, "unfinished": self.tenant}
 
 
+class Stop(BaseModel):
+    """Ends a batch early, and without failure, at a child that is skipped or has a long text."""
+
+    characters: int | None = None
+
+    def follows(self, result: Result, blobs: Blobs) -> bool:
+        if result.status == "skipped":
+            return True
+        if self.characters is None or result.status == "failed":
+            return False
+        output = blobs.load(result.output)
+        return isinstance(output, str) and len(output) >= self.characters
+
+
 class Origin(BaseModel):
     """The batch that a step was started in."""
 
@@ -194,6 +208,7 @@ class Origin(BaseModel):
     edition: int
     slot: int | None = None
     votes: bool = False
+    stop: Stop | None = None
 
 
 class StepRecord(Stored):
