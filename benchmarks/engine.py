@@ -60,17 +60,6 @@ def commands(app: Harness) -> Figures:
     yield "`emaos --help`", f"{seconds(lambda: app.cli('--help'), 5):.2f} s"
     stack.down()
     yield "`emaos up`, with a full cache", f"{seconds(lambda: app.cli('up')):.1f} s"
-    run = app.run(agents(1, ""))
-    for command in (
-        ["validate", app.folder / "test.yaml"],
-        ["run", app.folder / "test.yaml"],
-        ["show", run.id],
-        ["list"],
-        ["verify", run.id],
-    ):
-        took = seconds(lambda command=command: app.cli(*command).check_returncode(), 3)
-        yield f"`emaos {command[0]}`, one step", f"{took:.2f} s"
-    yield "`Client.run`, one step", f"{seconds(lambda: app.run(agents(1, '')), 5):.2f} s"
 
 
 def hop(app: Harness) -> Figures:
@@ -134,34 +123,6 @@ def guards(app: Harness) -> Figures:
     yield "Circuit breaker around a tool call", f"{seconds(around_a_tool_call, 51) * 1000:.1f} ms"
 
 
-def patterns(app: Harness) -> Figures:
-    """With a model that answers at once, at a usual size and at ten times that."""
-    agent = {"agent": "a", "task": "Go."}
-    for name, usual, build in [
-        ("pipeline", 5, lambda n: {"pipeline": {"stages": [agent] * n}}),
-        (
-            "fan-out",
-            20,
-            lambda n: {"fan_out": {"over": [0] * n, "step": agent, "merge": "synthesize"}},
-        ),
-        ("debate", 3, lambda n: {"debate": {"task": "Go.", "agents": ["a"] * n}}),
-        ("plan", 5, lambda n: {"plan": {"task": "[[step=boss]]"}}),
-        ("supervisor", 5, lambda n: {"supervisor": {"task": "[[step=boss]]", "workers": "a"}}),
-    ]:
-        times = []
-        for size in (usual, usual, 10 * usual):
-            plan = {"json": {"steps": [{"id": f"s{n}", **agent} for n in range(size)]}}
-            app.script(
-                {"contains": "independent answers", "replies": [{"json": {}}]},
-                boss=[plan, "Report."],
-            )
-            began = time.perf_counter()
-            run = app.run({"agents": {"a": {}}, "budget": {"agents": 100}, "steps": [build(size)]})
-            assert run.status == "complete", run.error
-            times.append(time.perf_counter() - began)
-        yield f"A {name} of {usual}, and of {10 * usual}", f"{times[1]:.1f} s, {times[2]:.1f} s"
-
-
 def items(app: Harness, count: int = 1000) -> Figures:
     def stored() -> int:
         return sum(
@@ -187,9 +148,7 @@ def many_items(app: Harness) -> Figures:
     return items(app, 10_000)
 
 
-MEASURES = {
-    f.__name__: f for f in (commands, hop, width, supervisor, guards, patterns, items, many_items)
-}
+MEASURES = {f.__name__: f for f in (commands, hop, width, supervisor, guards, items, many_items)}
 
 if __name__ == "__main__":
     with scripted_stack() as harness:

@@ -1,9 +1,10 @@
-"""Scores the invoice workflow, or one plain call to the same model, on a folder of documents.
+"""Scores the invoice workflow, or plain calls to the same model, on a folder of documents.
 
-    python benchmarks/invoices.py tests/invoice/documents [--single-call] [--xml] [--only GLOB]
+    python benchmarks/invoices.py tests/invoice/documents [--baseline] [--xml] [--only GLOB]
 
 The folder's truth.jsonl has a line for each document: `file`, and any of `seller`,
 `invoice_number`, `issue_date`, `currency`, `total`, `net` and `tax`. A null is not scored.
+Dollars are the tokens that were really counted, at Bedrock's prices for `fast` and `smart`.
 """
 
 import argparse
@@ -20,12 +21,13 @@ from typing import Any
 
 from emaos import Client
 from emaos.documents import read_pages
+from emaos.models.catalog import ALIASES, Tokens, bedrock_price
 from emaos_workflows.invoice.page.names import name_key
 
 FIELDS = ("seller", "invoice_number", "issue_date", "currency", "total")
 AMOUNTS = ("total", "net", "tax")
-SINGLE_CALL = Path(__file__).with_name("invoice-single-call.yaml")
-SINGLE_CALL_CHARACTERS = 6000
+BASELINE = Path(__file__).with_name("invoice-baseline.yaml")
+BASELINE_CHARACTERS = 6000
 
 Json = dict[str, Any]
 
@@ -37,6 +39,9 @@ class Score:
     calls: int
     tokens: int
     seconds: float
+    """These three leave out the baseline's critic, and so are those of a single call."""
+    usd: Decimal
+    usd_if_smart: Decimal
 
     @property
     def scored(self) -> list[str]:
@@ -64,18 +69,32 @@ class Score:
         return Decimal(str(got)) == Decimal(expected)
 
 
-def score(path: Path, truth: Json, single_call: bool, xml: bool) -> Score:
+def score(path: Path, truth: Json, baseline: bool, xml: bool) -> Score:
     # A tenant of its own, so that no document is the duplicate of another.
     client, began = Client(tenant=f"bench-{uuid.uuid4().hex[:8]}"), time.monotonic()
-    if single_call:
+    if baseline:
         text = re.sub(r" {2,}", "  ", "\n".join(read_pages(path.name, path.read_bytes())))
-        run = client.run(SINGLE_CALL, {"text": text[:SINGLE_CALL_CHARACTERS]})
-        document = run.output if run.status == "complete" else {}
+        run = client.run(BASELINE, {"text": text[:BASELINE_CHARACTERS]})
+        document = run.output or {}
     else:
         run = client.run("invoice", {"embedded_xml": xml}, files=[path])
         document = run.output["documents"][0] if run.output else {}
-    tokens = run.usage.input_tokens + run.usage.output_tokens
-    return Score(truth, document, run.usage.calls, tokens, time.monotonic() - began)
+    seconds = time.monotonic() - began
+    calls = [event for event in client.events(run.id) if event["type"] == "model.called"]
+    own = [call for call in calls if call["agent"] != "critic"]
+    return Score(
+        truth,
+        document,
+        calls=len(own),
+        tokens=sum(call["tokens"]["input"] + call["tokens"]["output"] for call in own),
+        seconds=seconds - sum(call["seconds"] for call in calls if call not in own),
+        usd=sum(cost(c, "smart" if baseline or c["attempt"] > 1 else "fast") for c in calls),
+        usd_if_smart=sum(cost(call, "smart") for call in calls),
+    )
+
+
+def cost(call: Json, alias: str) -> Decimal:
+    return bedrock_price(ALIASES[alias], {}).of(Tokens.model_validate(call["tokens"]))
 
 
 def row(score: Score) -> str:
@@ -102,7 +121,8 @@ def summary(name: str, scores: list[Score]) -> str:
         f"{sum(s.accepted for s in scores)} are accepted, and "
         f"{sum(s.accepted and bool(s.wrong) for s in scores)} are accepted wrong; each took "
         f"{mean(s.calls for s in scores):.1f} calls, {mean(s.tokens for s in scores):.0f} tokens "
-        f"and {mean(s.seconds for s in scores):.0f} s"
+        f"and {mean(s.seconds for s in scores):.0f} s; in all ${sum(s.usd for s in scores):.4f}, "
+        f"or ${sum(s.usd_if_smart for s in scores):.4f} with `smart` alone"
     )
 
 
@@ -111,7 +131,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--single-call", action="store_true", help="score one plain call instead")
+    parser.add_argument("--baseline", action="store_true", help="score one call and its critic")
     parser.add_argument("--xml", action="store_true", help="use embedded XML, not the page alone")
     parser.add_argument("--only", default="*", metavar="GLOB", help="the files to score")
     options = parser.parse_args()
@@ -125,9 +145,7 @@ def main() -> None:
     print("| File | Verdict | Flags | Wrong | Calls | Tokens | Seconds |\n" + "| --- " * 7 + "|")
     scores = []
     for truth in truths:
-        scores.append(
-            score(options.folder / truth["file"], truth, options.single_call, options.xml)
-        )
+        scores.append(score(options.folder / truth["file"], truth, options.baseline, options.xml))
         print(row(scores[-1]), flush=True)
     print("\n" + summary("All", scores))
     if plain := [

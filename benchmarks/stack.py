@@ -19,14 +19,14 @@ OFFLINE = {
 
 
 @contextmanager
-def scripted_stack() -> Iterator[Harness]:
+def scripted_stack(project: Path = PROJECT) -> Iterator[Harness]:
     from emaos_cli.local import stack
 
     with tempfile.TemporaryDirectory() as folder, StandIn() as standin:
         os.environ.pop("EMAOS_STACK", None)
         os.environ |= OFFLINE | {"EMAOS_HOME": f"{folder}/home", "EMAOS_PROVIDER": "bedrock"}
         os.environ["AWS_ENDPOINT_URL_BEDROCK_RUNTIME"] = standin.url
-        app = Harness(PROJECT, "bench", standin, Path(folder))
+        app = Harness(project, "bench", standin, Path(folder))
         try:
             stack.up(app.client.project)
             yield app

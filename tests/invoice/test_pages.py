@@ -52,6 +52,17 @@ def test_as_windows_saves_it(encoding):
     assert saved.model_dump(exclude={"sha256"}) == judge(text).model_dump(exclude={"sha256"})
 
 
+@pytest.mark.parametrize("row", ['"{}"', "\x1b[32m{}\x1b[0m", "<b>{}</b>&nbsp;"])
+def test_what_an_export_leaves_around_a_name_is_no_part_of_it(row):
+    text = text_of("semicolon-export.txt")
+    exported = judge("\n".join(row.format(line) if line else "" for line in text.splitlines()))
+    assert (exported.verdict, booked(exported)) == ("accepted", booked(judge(text)))
+
+
+def test_a_name_with_a_stray_mark_is_held():
+    assert codes(judge(text_of("till-untitled.txt").replace("Ltd", "Ltd ✅"))) == ["seller"]
+
+
 @pytest.mark.parametrize(
     ("printed", "total"),
     [

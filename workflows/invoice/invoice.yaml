@@ -57,23 +57,18 @@ steps:
             critic: {checks: [invoice_agrees_with_page], attempts: 2}
             on_failure: continue
 
+          - id: rules
+            tool: invoice_rules
+            with:
+              invoice: ${{ steps.read.output.invoice }}
+
           - id: settle
             tool: invoice_settle
             with:
               reading: ${{ steps.read.output }}
               answer: ${{ steps.choose.output }}
               error: ${{ steps.choose.error }}
-
-          - id: rules
-            tool: invoice_rules
-            with:
-              invoice: ${{ steps.settle.output }}
-
-          - id: flag
-            tool: invoice_flag
-            with:
-              invoice: ${{ steps.settle.output }}
-              flags: ${{ steps.rules.output }}
+              broken_rules: ${{ steps.rules.output }}
 
   - id: ledger
     when: ${{ steps.documents.status != 'failed' }}

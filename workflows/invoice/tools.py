@@ -24,21 +24,19 @@ def invoice_agrees_with_page(answer: object, steps: dict[str, Any]) -> list[str]
 
 
 @tool(read_only=True)
-def invoice_settle(reading: Reading, answer: Any, error: dict[str, Any] | None) -> Invoice:
-    """Combine what the page proves with what the model chose."""
-    return settle(reading, answer, error)
+def invoice_settle(
+    reading: Reading, answer: Any, error: dict[str, Any] | None, broken_rules: list[str]
+) -> Invoice:
+    """Combine what the page proves with what the model chose, and with the project's rules."""
+    invoice = settle(reading, answer, error)
+    invoice.flags += [f"rule: {reason}" for reason in broken_rules]
+    return invoice
 
 
 @tool(read_only=True)
 def invoice_rules(invoice: dict[str, Any]) -> list[str]:
     """Your own reasons to hold an invoice for review. A project's tool of this name replaces it."""
     return []
-
-
-@tool(read_only=True)
-def invoice_flag(invoice: Invoice, flags: list[str]) -> Invoice:
-    """Add flags to an invoice."""
-    return invoice.model_copy(update={"flags": invoice.flags + [f"rule: {flag}" for flag in flags]})
 
 
 @tool(idempotent=True, timeout=600)

@@ -32,22 +32,28 @@ def builtin_folder() -> Path:
     return Path(spec.origin).parent
 
 
+def _builtin_modules() -> Iterator[ModuleType]:
+    for package in pkgutil.iter_modules([str(builtin_folder())]):
+        if package.ispkg and find_spec(name := f"{_BUILTIN}.{package.name}.tools"):
+            yield import_module(name)
+
+
 class Registry:
     """A project's name replaces a built-in one."""
 
-    def __init__(self, root: Path | None) -> None:
+    def __init__(self, root: Path | None, *, with_builtins: bool = True) -> None:
         self.tools: dict[str, Function] = {}
         self.checks: dict[str, Callable[..., Any]] = {}
         self.classes: dict[str, type[BaseModel]] = {}
         self._root = root
-        for module in self._modules():
+        for module in (*(_builtin_modules() if with_builtins else ()), *self._own_modules()):
             for name, value in vars(module).items():
                 self._add(name, value, module.__name__.partition(".")[0])
 
-    def _modules(self) -> Iterator[ModuleType]:
-        for package in pkgutil.iter_modules([str(builtin_folder())]):
-            if package.ispkg and find_spec(name := f"{_BUILTIN}.{package.name}.tools"):
-                yield import_module(name)
+    def has(self, kind: str, name: str) -> bool:
+        return name in {"class": self.classes, "check": self.checks}.get(kind, self.tools)
+
+    def _own_modules(self) -> Iterator[ModuleType]:
         root = self._root
         if root and ((root / "tools.py").exists() or any(root.glob("tools/*.py"))):
             sys.path.insert(0, str(root))

@@ -36,8 +36,9 @@ _loading = Lock()
 
 
 @cache
-def _registry() -> Registry:
-    return Registry(Path(os.environ.get("EMAOS_PROJECT_DIR", "/opt/python/emaos_project")))
+def _registry(*, with_builtins: bool) -> Registry:
+    root = Path(os.environ.get("EMAOS_PROJECT_DIR", "/opt/python/emaos_project"))
+    return Registry(root, with_builtins=with_builtins)
 
 
 def run_calls(deployment: Deployment, ticket: Ticket) -> Ticket:
@@ -111,7 +112,9 @@ def _attempt(store: RunStore, record: CallRecord, breaker: Breaker | None, deadl
 
 def _invoke(order: Order, arguments: Any, context: ToolContext) -> Any:
     with _loading:
-        registry = _registry()
+        registry = _registry(with_builtins=False)  # They would slow every cold start.
+        if not registry.has(order.kind, order.name):
+            registry = _registry(with_builtins=True)
     if order.kind == "class":
         try:
             registry.classes[order.name].model_validate(arguments)

@@ -15,6 +15,7 @@ BLOCK_ROWS = 7
 _HOST = re.compile(r"(?i)(?:@|www\.|://)([a-z0-9.-]{1,80})\.[a-z]{2,}")
 _PHONE = re.compile(r"(?:\+\d|\(\d{2,5}\))[\d ()./-]{7,}$|\d{3}[.-]\d{3}[.-]\d{4}$")
 _SENTENCE = re.compile(r"\S+(?: [a-zß-ÿ']+){2,}")
+_STRAY_MARK = re.compile(r"[^\w .,&'()+/®\"„“”«»-]|_")
 _IN_ANY_HOST = {"mail", "info", "shop", "example"}
 
 
@@ -71,6 +72,8 @@ def find_seller(
         doubt = f"seller: it could be {name} or {rival.name.text}"
     elif best in buyers:
         doubt = f"seller: {name} is also called the buyer"
+    elif _STRAY_MARK.search(name) or name.count('"') % 2:
+        doubt = f"seller: {name} has a mark that may be no part of the name"
     elif all(wholes) and not is_whole:
         doubt = f"seller: {name} may be only part of the name"
     elif not _suffice(own, first, buyer_known, bool(addressed)):

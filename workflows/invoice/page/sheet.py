@@ -11,6 +11,8 @@ from .vocabulary import Label, read_label
 LONGEST_ROW = 600
 _CELL = re.compile(r"\S+(?: \S+)*")
 _RULING = re.compile(r"[|│┃║]|\*\*|[._…]{4,}|(?:\. ){3,}")
+# What an export leaves around its values: colour codes, HTML's emphasis, and CSV's quotes.
+_WRAPPING = re.compile(r'\x1b\[[\d;]*m|</?(?:b|i|u|em|strong)>|(?:^|(?<=[;,]))"([^"]*)"(?=[;,]|$)')
 _DASHES = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-") | {"\u2019": "'"}
 )
@@ -126,9 +128,9 @@ def _column(span: Span, rows: list[Row]) -> Iterator[Span]:
 
 
 def _lines(text: str) -> Iterator[str]:
-    text = unicodedata.normalize("NFKC", text).translate(_DASHES)
+    text = unicodedata.normalize("NFKC", text.replace("&nbsp;", " ")).translate(_DASHES)
     for line in text.replace("\t", "  \t").expandtabs().splitlines():
-        line = "".join(filter(str.isprintable, line))
+        line = "".join(filter(str.isprintable, _WRAPPING.sub(r"\1", line)))
         line = _RULING.sub(lambda match: " " * max(len(match[0]), 2), line)
         # "Number   : 7" becomes "Number:    7", which keeps the colon with its label.
         line = re.sub(r"(?<=\S)( {2,60}):(?= |$)", r":\1", line).replace(" : ", ": ").rstrip()

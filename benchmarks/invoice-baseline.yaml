@@ -1,7 +1,8 @@
-# What invoices.py compares the invoice workflow with: the page's text and one call.
-name: invoice-single-call
+# What invoices.py compares the invoice workflow with: one call on the page's text, and a critic.
+# At its cheapest: nothing is done again after a rejection.
+name: invoice-baseline
 agents:
-  reader: {model: fast, instructions: You extract fields from invoices., max_tokens: 300}
+  reader: {model: smart, instructions: You extract fields from invoices., max_tokens: 300}
 steps:
   - id: extract
     agent: reader
@@ -20,3 +21,9 @@ steps:
         issue_date: {type: string}
         currency: {type: string}
         total: {type: number}
+    critic:
+      model: smart
+      rubric: [Every value is as the invoice prints it.]
+      attempts: 1
+    on_failure: continue
+result: ${{ steps.extract.output }}
