@@ -57,7 +57,7 @@ def read_pages(name: str, data: bytes) -> list[str]:
 def _is_binary(data: bytes) -> bool:
     """A stray NUL, as fixed-width exports leave, does not make a file binary."""
     head = data[:4096]
-    controls = sum(byte < 32 and byte not in b"\t\n\f\r" for byte in head)
+    controls = sum(byte < 32 and byte not in b"\t\n\f\r\x1b" for byte in head)
     return controls > len(head) / 20 and not data.startswith(_UTF_MARKS)
 
 
