@@ -38,6 +38,7 @@ WITHHELD = (
     "EMAOS_HOME",
     "EMAOS_PORT",
     "EMAOS_STACK",
+    "EMAOS_TENANT",  # as a setting, each change of it would retire the warm workers
 )
 
 

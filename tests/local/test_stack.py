@@ -17,6 +17,8 @@ from emaos import Client
 from emaos.errors import UserError
 from emaos.project import Project
 from emaos_cli.local import stack, template
+from emaos_cli.local.home import Home
+from emaos_cli.local.setup import Setup
 
 TOOLS = '''
 import os, time
@@ -175,6 +177,12 @@ def test_a_changed_project_takes_effect_and_spares_the_run_in_flight(home, proje
     (tmp_path / "go").touch()
     assert client.wait(in_flight, timeout=60).output == "first"
     assert stack.status()["pid"] == pid
+
+
+def test_another_tenant_keeps_the_warm_workers(home, project, monkeypatch):
+    before = Setup.of(Project(project), Home())
+    monkeypatch.setenv("EMAOS_TENANT", "another")
+    assert Setup.of(Project(project), Home()) == before
 
 
 def test_a_new_template_is_deployed_over_the_data(home, project, tmp_path, monkeypatch):
