@@ -111,6 +111,10 @@ def test_a_scanners_own_text_only_confirms_what_we_read(monkeypatch):
 def test_the_blank_back_of_a_sheet_is_no_lost_page(monkeypatch):
     see(monkeypatch)
     assert read_document("a.png", picture()).pages == [Page("")]
+    faded, out = Image.new("L", (200, 100), 250), io.BytesIO()
+    faded.paste(210, (20, 20, 120, 30))
+    faded.save(out, "PNG")
+    assert read_document("a.png", out.getvalue()).pages == [Page("", scanned=True)]
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,12 @@ def test_a_line_lost_at_a_page_break_is_placed():
     assert any("carry-over on page 3" in flag for flag in invoice.flags)
 
 
+def test_a_card_slips_number_is_no_rival_but_one_in_the_heading_is():
+    plain = PLAIN.format(date="2026-03-04", amount="10.00")
+    assert judge(f"{plain}Document no: 4471").verdict == "accepted"
+    assert codes(judge(plain.replace("Date:", "Document no: 4471\nDate:"))) == ["number"]
+
+
 def test_a_missing_page():
     assert codes(judge(text_of("uk-letterhead.txt") + "Page 1 of 2")) == ["pages"]
 

@@ -60,7 +60,8 @@ def reading_scale(width: float, height: float) -> float:
 def _is_blank(image: Image.Image) -> bool:
     """As the back of a sheet is, in a scan of both sides."""
     shades = image.convert("L").histogram()
-    return sum(shades[:160]) < sum(shades) / 2000
+    paper = shades.index(max(shades))
+    return sum(shades[: max(paper - 25, 1)]) < sum(shades) / 2000  # even faded ink is darker
 
 
 def _unsure_words(phrases: list[Phrase]) -> list[str]:

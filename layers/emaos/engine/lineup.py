@@ -78,8 +78,8 @@ class Lineup(BaseModel):
     def under_way(self, ended: Sequence[str], last: Collection[str]) -> list[str]:
         """The children that should be running once these have ended, in this order.
 
-        None starts after one of `last` has ended.
-        It is a pure function of the batch's row, so everyone who reads that row agrees.
+        None starts after one of `last` has ended. It is a pure function of the batch's row, so
+        everyone who reads that row agrees.
         """
         waiting = {name: len(self.parents(name)) for name in self.by_name}
         ready = sorted(self._rank[name] for name, count in waiting.items() if not count)

@@ -51,7 +51,9 @@ class Registry:
                 self._add(name, value, module.__name__.partition(".")[0])
 
     def has(self, kind: str, name: str) -> bool:
-        return name in {"class": self.classes, "check": self.checks}.get(kind, self.tools)
+        if kind == "class":
+            return name in self.classes
+        return name in (self.checks if kind == "check" else self.tools)
 
     def _own_modules(self) -> Iterator[ModuleType]:
         root = self._root

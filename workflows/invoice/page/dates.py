@@ -168,7 +168,7 @@ def _names_issue_date_among_others(label: Label) -> bool:
 def _rank_by_place(span: Span, label: Label, number: Span | None) -> Rank:
     lead = span.before or (f"{span.left.text} " if span.left else "")
     after_town = _TOWN.fullmatch(lead) and label.unknown <= 3 and not span.after.strip(" .r")
-    at_till = re.match(r",? *\d\d?:\d\d", span.row.text[span.end :]) and not label.unknown
+    with_time = re.match(r",? *\d\d?:\d\d", span.row.text[span.end :]) and not label.unknown
     alone = span.row.cells == [span]
     in_column = (
         number
@@ -176,7 +176,7 @@ def _rank_by_place(span: Span, label: Label, number: Span | None) -> Rank:
         and (alone or (span.overlaps(number.cell) and not label.meanings))
     )
     by_number = number and in_column and abs(span.row.index - number.row.index) == 1
-    if after_town or at_till or by_number:
+    if after_town or with_time or by_number:
         return Rank.DATE_LINE
     return Rank.ALONE if alone else Rank.UNLABELLED
 

@@ -220,10 +220,7 @@ def _product(figure: Figure, value: Decimal) -> tuple[Decimal, Decimal] | None:
             quantity, price = sorted(pair, key=lambda number: "." in str(number))
             full = abs(quantity * price)
             slack = CENT + min(abs(quantity) * CENT / 2, full / 100)  # the price may be rounded
-            results = [full * (100 - change) / 100, full * (100 + change) / 100, full - abs(change)]
-            results += (
-                [full / 100] if quantity >= 50 else []
-            )  # small parts are priced by the hundred
+            results = (full * (100 - change) / 100, full * (100 + change) / 100, full - abs(change))
             if full and any(abs(result - abs(value)) <= slack for result in results):
                 return quantity, price
     return None

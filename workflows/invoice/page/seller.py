@@ -46,7 +46,7 @@ def find_seller(
     """The seller, and the buyer where that is plain.
 
     `logo` says that the seller's name may be in a picture only, and `alone` that a name with no
-    other beside it is the seller's.
+    other beside it is the seller's. A till addresses no person.
     """
     parties = find_parties(sheet, table)
     buyers = [party for party in parties if "buyer" in party.roles]

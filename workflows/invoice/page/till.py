@@ -8,7 +8,7 @@ from .sums import Sums
 
 ROLL_WIDTH = 56
 """The most characters that a till prints on a row."""
-TIME = re.compile(r"(?<![\d:])[0-2]?\d:[0-5]\d(?!\d)")
+_TIME = re.compile(r"(?<![\d:])[0-2]?\d:[0-5]\d(?!\d)")
 
 
 def is_from_till(sheet: Sheet, sums: Sums) -> bool:
@@ -22,4 +22,4 @@ def is_from_till(sheet: Sheet, sums: Sums) -> bool:
     )
     rows = [row.evidence.text for row in sheet.rows if row.page == total.row.page]
     narrow = sum(len(row) > ROLL_WIDTH for row in rows) <= len(rows) / 20
-    return paid and narrow and TIME.search(sheet.text) is not None
+    return paid and narrow and _TIME.search(sheet.text) is not None
