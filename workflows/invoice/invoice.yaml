@@ -26,6 +26,7 @@ budget: {usd: 5, tokens: 2000000, minutes: 1440}
 agents:
   clerk:
     model: [fast, smart]
+    temperature: 0
     max_tokens: 300
     instructions: >-
       You read invoices for an accounts department. For each field, pick the right option.

@@ -64,12 +64,13 @@ def find_number(
         near = title is not None and abs(span.row.index - title.row.index) <= NEAR_TITLE
         return near and not re.match(r",| &", span.after)
 
-    amounts_from = next((row.index for row in sheet.rows if DECIMALS.search(row.text)), 0)
+    priced = (row.index for row in sheet.rows[first.row.index :] if DECIMALS.search(row.text))
+    amounts_from = next(priced, len(sheet.rows))
     spans: dict[str, Span] = {}
     for its_rank, span in ranked:
         # A plainer label far down the page may have been slipped in, so it silences no rival.
         far_above = span.row.index < first.row.index - NEAR_TITLE and by_title(span)
-        if rank < its_rank == Rank.BY_TITLE and span.row.index > amounts_from > first.row.index:
+        if rank < its_rank == Rank.BY_TITLE and span.row.index > amounts_from:
             continue  # a card's slip, under the amounts, has a "document no." of its own
         if its_rank <= max(rank, Rank.BY_TITLE) or (its_rank == Rank.NUMBER and far_above):
             spans.setdefault(span.text, span)
