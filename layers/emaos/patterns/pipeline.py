@@ -6,6 +6,7 @@ handoff needs work: after a stage that is skipped or is to be summarised. `turn`
 
 from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff
+from emaos.engine.batch import stops
 from emaos.engine.job import Job
 from emaos.engine.lineup import Child, Lineup
 from emaos.models.catalog import Tokens
@@ -63,9 +64,9 @@ def hand_over(job: Job) -> str:
     if turn == len(stages):
         return "last"
     job.ticket.turn, done = turn, stages[turn - 1]
-    result = children.result(children.ended_children(job, [done.id])[done.id])
-    stop = Stop(characters=_summarised_from(job, turn - 1))
-    if result.status == "skipped" or not stop.follows(result, job.blobs):
+    record = children.ended_children(job, [done.id])[done.id]
+    result = children.result(record)
+    if result.status == "skipped" or not stops(job.store, record, result):
         return "ended"
     text = job.blobs.load(result.output)
     duty = _DUTY.format(words=max(10, len(text.split()) // SHARE))

@@ -45,8 +45,7 @@ def read_pages(file: str, pages: list[Page]) -> PageReading:
     sums = readings[0] if readings else None
     at_till = sums is not None and is_from_till(sheet, sums)
 
-    heading, title = find_kind(sheet, at_till)
-    kind = heading.value
+    kind, title, open_kind = find_kind(sheet, at_till)
     invoice = Invoice(file=file, type=kind)
     invoice.source = "scan" if any(page.scanned for page in pages) else "text"
     if title:
@@ -82,7 +81,7 @@ def read_pages(file: str, pages: list[Page]) -> PageReading:
     if not number.candidates and not number.doubt:
         invoice.notes.append("Nothing on this till receipt is labelled as its number.")
     open_sign = _open_sign(sheet, title, sums) if title and sums else None
-    invoice.flags += filter(None, [heading.doubt, open_sign])
+    invoice.flags += filter(None, [open_kind, open_sign])
     invoice.flags += _check_pages(sheet, pages)
     return PageReading(invoice, findings, sheet)
 

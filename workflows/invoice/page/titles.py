@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..records import Candidate, Finding, Kind
+from ..records import Kind
 from .figures import DECIMALS
 from .sheet import Sheet, Span
 from .vocabulary import Label, read_label
@@ -33,19 +33,18 @@ class Title(NamedTuple):
         return self.cell.row.index
 
 
-def find_kind(sheet: Sheet, at_till: bool) -> tuple[Finding, Title | None]:
-    """By the titles on the first page that has any."""
+def find_kind(sheet: Sheet, at_till: bool) -> tuple[Kind | None, Title | None, str | None]:
+    """By the titles on the first page that has any: the kind, its title, and any flag to raise."""
     # A till numbers the order for its kitchen.
     titles = [t for t in _titles(sheet) if not at_till or t.label.has(*_KINDS, "other")]
     first_page = [title for title in titles if title.cell.row.page == titles[0].cell.row.page]
     bookable = [title for title in first_page if title.label.has(*_KINDS)]
     if other := next((title for title in first_page if _is_no_invoice(title, bookable)), None):
-        return _finding("other", other, f"not_an_invoice: it is headed '{other.cell.text[:80]}'")
+        return "other", other, f"not_an_invoice: it is headed '{other.cell.text[:80]}'"
     if not bookable and at_till:
-        paid = Candidate(printed="", value="receipt", evidence=sheet.rows[0].evidence)
-        return Finding(candidates=[paid]), None
+        return "receipt", None, None
     if not bookable:
-        return Finding(doubt="type: nothing calls it an invoice, a credit note or a receipt"), None
+        return None, None, "type: nothing calls it an invoice, a credit note or a receipt"
 
     head = [title for title in bookable if title.row <= bookable[0].row + HEAD_ROWS]
     kind, title = next(
@@ -55,18 +54,13 @@ def find_kind(sheet: Sheet, at_till: bool) -> tuple[Finding, Title | None]:
         if title.label.has(meaning) and (title is head[0] or not title.label.unknown)
     )
     if kind == "self_billed_invoice":
-        return _finding(kind, title, "type: it is self-billed, so it was written by the buyer")
+        return kind, title, "type: it is self-billed, so it was written by the buyer"
     credited = any(title.label.is_only("credit") for title in titles)
     invoiced = [title for title in head if title.bare and title.label.has("invoice")]
     if credited and (kind != "credit_note" or invoiced):
         first = "invoice" if head[0] in invoiced else kind
-        return _finding(first, title, "type: it is called both an invoice and a credit note")
-    return _finding(kind, title, None)
-
-
-def _finding(kind: Kind, title: Title, doubt: str | None) -> tuple[Finding, Title]:
-    candidate = Candidate(printed=title.cell.text, value=kind, evidence=title.cell.row.evidence)
-    return Finding(candidates=[candidate], doubt=doubt), title
+        return first, title, "type: it is called both an invoice and a credit note"
+    return kind, title, None
 
 
 def _is_no_invoice(title: Title, bookable: list[Title]) -> bool:
