@@ -26,3 +26,11 @@ def digest(*parts: Any) -> str:
 
 def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def nests_deeper(value: Any, levels: int) -> bool:
+    level = [value]
+    for _ in range(levels + 1):
+        containers = [part for part in level if isinstance(part, dict | list)]
+        level = [p for c in containers for p in (c.values() if isinstance(c, dict) else c)]
+    return bool(level)
