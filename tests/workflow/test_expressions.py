@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emaos.workflow.expressions import ExpressionError, decide, render, steps_in
+from emaos.workflow.expressions import ExpressionError, decide, paths_in, render, steps_in
 
 SCOPE = {
     "input": {"n": 3, "text": "5", "list": [{"a": 1}, None], "none": None},
@@ -53,6 +53,12 @@ def test_a_condition_is_never_quietly_false(condition):
 def test_every_step_that_an_expression_names_is_found():
     template = '${{ length(steps.a.output[?steps == `1`]) > steps."b-2".output.n }} ${{ [steps.c] | [0].steps.z }}'
     assert steps_in(template) == ["a", "b-2", "c"]
+
+
+def test_paths_that_have_a_fallback_can_be_left_out():
+    template = "${{ a.x || b || c }} ${{ not_null(d, e, f).y }} ${{ length(g || h) > i }}"
+    assert "".join(path[0] for path in paths_in(template)) == "abcdefghi"
+    assert "".join(path[0] for path in paths_in(template, without_fallback=True)) == "cfhi"
 
 
 @given(st.text("${} input.n'`"))

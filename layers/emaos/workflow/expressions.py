@@ -160,22 +160,31 @@ def lone_expression(template: Any) -> Expression | None:
     return parts[0] if len(parts) == 1 and isinstance(parts[0], Expression) else None
 
 
-def paths_in(template: Any) -> Iterator[tuple[str, ...]]:
-    """The leading names of every path that is read, such as ("steps", "a", "output")."""
+def paths_in(template: Any, *, without_fallback: bool = False) -> Iterator[tuple[str, ...]]:
+    """The leading names of every path that is read, such as ("steps", "a", "output").
+
+    `without_fallback` leaves out those whose absence `||` or `not_null` provides for.
+    """
     for expression in expressions_in(template):
-        yield from _paths(expression.tree)
+        yield from _paths(expression.tree, without_fallback)
 
 
-def _paths(node: Node) -> Iterator[tuple[str, ...]]:
+def _paths(node: Node, without_fallback: bool) -> Iterator[tuple[str, ...]]:
     if node["type"] in _PATHS and (names := _leading_names(node)[0]):
         yield names
     elif node["type"] in ("current", "identity"):
         yield ("@",)
     elif node["type"] in _CHAINS:
-        yield from _paths(node["children"][0])
+        yield from _paths(node["children"][0], without_fallback)
     elif node["type"] != "expref":
-        for child in node["children"]:
-            yield from _paths(child)
+        only_last = without_fallback and _falls_back(node)
+        for child in node["children"][-1:] if only_last else node["children"]:
+            yield from _paths(child, without_fallback)
+
+
+def _falls_back(node: Node) -> bool:
+    is_not_null = node["type"] == "function_expression" and node["value"] == "not_null"
+    return bool(is_not_null or node["type"] == "or_expression")
 
 
 def _leading_names(node: Node) -> tuple[tuple[str, ...], bool]:
