@@ -13,8 +13,11 @@ import psutil
 
 from benchmarks.stack import machine, scripted_stack
 from emaos.models.catalog import Tokens
+from emaos.store.blobs import Ref
 from emaos.store.budget import RUN, Cap, Hold, Ledger, today
-from emaos.tools.breaker import Breaker
+from emaos.tools.breaker import BREAKERS, Breaker
+from emaos.tools.calls import CallRecord, Order
+from emaos.tools.catalog import Traits
 from emaos.workflow.format import Budget
 from emaos_cli.local import stack
 from tests.support.harness import Harness, until
@@ -115,7 +118,9 @@ def guards(app: Harness) -> Figures:
         ledger.settle(hold, Tokens(input=1, output=1), hold.usd)
 
     def around_a_tool_call() -> None:
-        breaker = Breaker(store, "tool")
+        order = Order(id="c", name="tool", arguments=Ref(text="{}"), traits=Traits())
+        row = store.calls.get(store.pk, BREAKERS) or {}
+        breaker = Breaker(store, CallRecord(order=order, step="", resumes=0), row)
         breaker.lets_through()
         breaker.note(failed=False)
 

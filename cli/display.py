@@ -110,8 +110,13 @@ def _what_next(client: Client, run: Run) -> Iterable[str]:
         yield from (f"missing: {gap}" for gap in run.missing)
     for step in (step for step in run.steps if step.question):
         assert step.question
-        yield f"waiting: {step.id}: {step.question.prompt}"
-        yield f"  {_command(client, f'approve {run.id} {shlex.quote(step.id)}')}   (or reject)"
+        asked, answer = step.question, f"approve {run.id} {shlex.quote(step.id)}"
+        yield f"waiting: {step.id}: {asked.prompt}"
+        if asked.kind in ("tool_call", "outcome_unknown"):  # The step may go on to ask another.
+            answer += f" --question {shlex.quote(asked.key)}"
+        if asked.kind == "outcome_unknown" or getattr(asked, "value_required", False):
+            answer += " --value JSON"
+        yield f"  {_command(client, answer)}   (or reject)"
     if run.status in ("failed", "partial", "cancelled"):
         yield f"To run only what is missing: {_command(client, f'resume {run.id}')}"
     if run.artifacts:

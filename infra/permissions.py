@@ -16,6 +16,7 @@ from .storage import Storage
 READ = ("GetItem", "BatchGetItem", "Query")
 APPEND = ("PutItem",)
 WRITE = ("PutItem", "UpdateItem")
+SETTLE = (*READ, "PutItem", "DeleteItem")
 DELETE = ("Query", "GetItem", "BatchWriteItem")
 
 
@@ -56,7 +57,7 @@ class Permissions:
     def move_steps(self, grantee: iam.IGrantable) -> None:
         """End a step, start what follows it, and wake what waits for it."""
         self.tables(grantee, runs=READ + WRITE, budget=("GetItem", "BatchGetItem", *WRITE))
-        self.tables(grantee, audit=APPEND, calls=("BatchGetItem", "PutItem"))
+        self.tables(grantee, audit=APPEND, calls=SETTLE)
         self.values(grantee)
         self._bus.grant_put_events_to(grantee)
         self.start(grantee, "watchdog")
@@ -121,7 +122,7 @@ class Permissions:
 
     def serve_api(self, grantee: iam.IGrantable) -> None:
         self.start_runs(grantee)
-        self.tables(grantee, budget=WRITE, audit=("Query",))
+        self.tables(grantee, runs=("BatchGetItem",), budget=WRITE, audit=("Query",), calls=SETTLE)
         self.index(grantee, "runs", BY_TENANT, "Query")
         _allow(grantee, ["states:SendTaskSuccess"], "*")  # A cancel wakes the steps that wait.
         uploads = self._storage.bucket.arn_for_objects("uploads/*")

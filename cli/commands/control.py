@@ -13,6 +13,13 @@ StepId = Annotated[str, typer.Argument(metavar="STEP", help="The waiting step's 
 Comment = Annotated[str, typer.Option("--comment", "--reason", "-m", help="Why, for the record.")]
 By = Annotated[str | None, typer.Option("--by", help="Who answers [default: your user name].")]
 
+Question = Annotated[
+    str | None,
+    typer.Option(
+        metavar="KEY", help="Answer only if the step still asks the question of this key."
+    ),
+]
+
 
 @app.command()
 def cancel(
@@ -63,6 +70,9 @@ def fork(
     workflow: Annotated[str | None, typer.Option(help="An edited workflow to use instead.")] = None,
     model: Annotated[str | None, typer.Option(help="The model for all that is redone.")] = None,
     id: NewId = None,
+    repeat_effects: Annotated[
+        bool, typer.Option("--repeat-effects", help="Make the redone steps' side effects again.")
+    ] = False,
     tenant: Tenant = None,
     stack: Stack = None,
     as_json: AsJson = False,
@@ -71,7 +81,15 @@ def fork(
     from ..display import follow
 
     emaos = client(tenant, stack)
-    forked = emaos.fork(run_id, from_step, workflow=workflow, model=model, id=id, wait=False)
+    forked = emaos.fork(
+        run_id,
+        from_step,
+        workflow=workflow,
+        model=model,
+        id=id,
+        repeat_effects=repeat_effects,
+        wait=False,
+    )
     follow(emaos, forked.id, as_json)
 
 
@@ -83,13 +101,14 @@ def approve(
     value: Annotated[
         str | None, typer.Option(metavar="JSON|@FILE", help="A corrected value.")
     ] = None,
+    question: Question = None,
     by: By = None,
     tenant: Tenant = None,
     stack: Stack = None,
 ) -> None:
-    """Say yes to a waiting step."""
+    """Say yes to a waiting step, or mend the result that a person gave for its call."""
     client(tenant, stack, by).approve(
-        run_id, step, comment=comment, value=json_option("--value", value)
+        run_id, step, comment=comment, value=json_option("--value", value), question=question
     )
     print(f"approved {step}")
 
@@ -99,10 +118,11 @@ def reject(
     run_id: RunId,
     step: StepId,
     comment: Comment = "",
+    question: Question = None,
     by: By = None,
     tenant: Tenant = None,
     stack: Stack = None,
 ) -> None:
     """Say no to a waiting step."""
-    client(tenant, stack, by).reject(run_id, step, comment=comment)
+    client(tenant, stack, by).reject(run_id, step, comment=comment, question=question)
     print(f"rejected {step}")

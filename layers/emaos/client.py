@@ -183,9 +183,13 @@ class Client:
         workflow: str | Path | None = None,
         model: str | None = None,
         id: str | None = None,
+        repeat_effects: bool = False,
         wait: bool = True,
     ) -> Run:
-        """A new run that reuses all that does not depend on that step."""
+        """A new run that reuses all that does not depend on that step.
+
+        Without `repeat_effects`, one that would make side effects again is refused with their list.
+        """
         project = self.project if workflow else self._project_for(run_id)
         definition = (
             self.project.compile(workflow) if workflow else self.service().definition(run_id)
@@ -195,7 +199,9 @@ class Client:
             definition = definition.model_copy(
                 update={"models": dict.fromkeys(definition.models, chosen)}
             )
-        new_id = self.service(project).fork(run_id, from_step, definition, id)
+        new_id = self.service(project).fork(
+            run_id, from_step, definition, id, repeat_effects=repeat_effects
+        )
         return self.wait(new_id) if wait else self.show(new_id)
 
     def _project_for(self, run_id: str) -> Project | None:
@@ -208,11 +214,24 @@ class Client:
             else None
         )
 
-    def approve(self, run_id: str, step: str, *, comment: str = "", value: Any = None) -> None:
-        self.service().answer(run_id, step, approved=True, comment=comment, value=value)
+    def approve(
+        self,
+        run_id: str,
+        step: str,
+        *,
+        comment: str = "",
+        value: Any = None,
+        question: str | None = None,
+    ) -> None:
+        """With a `question`'s key, the answer counts only if the step still asks that one."""
+        self.service().answer(
+            run_id, step, approved=True, comment=comment, value=value, question=question
+        )
 
-    def reject(self, run_id: str, step: str, *, comment: str = "") -> None:
-        self.service().answer(run_id, step, approved=False, comment=comment)
+    def reject(
+        self, run_id: str, step: str, *, comment: str = "", question: str | None = None
+    ) -> None:
+        self.service().answer(run_id, step, approved=False, comment=comment, question=question)
 
     def download(self, file: File | Mapping[str, Any]) -> bytes:
         return self.service().blobs.read(File.model_validate(file).sha256)

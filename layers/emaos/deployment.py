@@ -71,6 +71,9 @@ class Deployment:
                 )
             return self._clients[service]
 
+    def forget_clients(self) -> None:
+        self._clients.clear()
+
     def drift_from(self, project: "Project") -> tuple[str, str] | None:
         """The cause and the fix, if a run compiled in this project would meet other tools."""
         own, _, builtin = (self.project_digest or "").partition("-")

@@ -16,6 +16,7 @@ Code = Literal[
     "invalid_plan",
     "loop_detected",
     "model_error",
+    "not_allowed",
     "outcome_unknown",
     "rejected",
     "timeout",

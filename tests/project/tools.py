@@ -1,5 +1,6 @@
 """Tools for the tests. Each notes what it really did, so that a repeat shows."""
 
+import json
 import os
 import time
 import uuid
@@ -19,7 +20,7 @@ def _times(context, *what):
 
 
 @tool(read_only=True)
-def echo(value: Any = None, seconds: float = 0) -> Any:
+def echo(value: Any = None, seconds: float = 0, also: Any = None) -> Any:
     """Return the value."""
     time.sleep(seconds)
     return value
@@ -131,6 +132,15 @@ def shout(file: File) -> File:
     return File.create(f"loud-{file.name}", file.text.upper().encode())
 
 
+@tool(read_only=True)
+def nest(levels: int) -> list:
+    return json.loads("[" * levels + "]" * levels)
+
+
+def is_in_the_input(output: str, input: dict, text: str) -> list[str]:
+    return [] if output in input["text"] and output in text else ["It is not in the input."]
+
+
 def says_yes(output: str) -> list[str]:
     return [] if "yes" in str(output) else ["It must say yes."]
 
@@ -165,7 +175,7 @@ def matches_reference(answer, reference) -> list[str]:
     return [] if answer == reference else ["it is not the reference"]
 
 
-@tool
+@tool(timeout=10)
 def pay_once(payee: str, context: ToolContext) -> str:
     """Send a payment."""
     time.sleep(0.1)

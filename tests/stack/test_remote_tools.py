@@ -149,7 +149,7 @@ def test_fetch_url_reads_a_listed_host_through_the_stack(app, site):
     ],
 )
 def test_fetch_url_reaches_nothing_else(site, url):
-    fetch = tool_named("fetch_url", {"fetch_url": Declaration(hosts=[site.host])})
+    fetch = tool_named("fetch_url", {"fetch_url": Declaration(hosts=[site.host])}).call
     with pytest.raises(ToolError):
         fetch({"url": url.format(host=site.host, port=site.server_port)}, None)
     assert not any("private" in path for path in site.seen)
@@ -171,7 +171,7 @@ def test_a_knowledge_base_gives_passages_with_their_sources():
     }
     with Stubber(knowledge_base._client()) as stub:
         stub.add_response("retrieve", {"retrievalResults": passages}, request)
-        found = tool_named("kb", {"kb": Declaration(knowledge_base="ABCDEFGHIJ", results=2)})(
+        found = tool_named("kb", {"kb": Declaration(knowledge_base="ABCDEFGHIJ", results=2)}).call(
             {"query": "terms"}, None
         )
     assert [(passage["text"], passage["source"]) for passage in found] == [

@@ -13,6 +13,7 @@ from emaos.files import files_in
 from emaos.models.markup import paragraphs, section
 from emaos.models.messages import Message
 from emaos.tools import door
+from emaos.tools.arguments import stored
 from emaos.tools.calls import Order
 from emaos.tools.catalog import Traits
 from emaos.workflow.expressions import describe, render
@@ -57,7 +58,7 @@ def _run_checks(job: Job, critic: Critic | None, output: Any) -> list[str]:
         orders.insert(0, _order(job, "class", name, output))
     problems = []
     for call in door.call(job, orders) if orders else []:
-        job.unsaved.append(door.called(job, call))
+        job.unsaved += door.log_entries([call])
         found = job.blobs.load(call.result)
         if call.state == "failed":
             raise StepFailure("tool_error", f"the check {call.order.name} failed: {call.error}")
@@ -74,11 +75,13 @@ def _run_checks(job: Job, critic: Critic | None, output: Any) -> list[str]:
 
 
 def _order(job: Job, kind: Any, name: str, arguments: Any) -> Order:
+    small, large = stored(job, arguments) if kind == "check" else (job.blobs.save(arguments), {})
     return Order(
         id=digest(job.record.path, job.record.take, kind, name),
         kind=kind,
         name=name,
-        arguments=job.blobs.save(arguments),
+        arguments=small,
+        large_arguments=large,
         traits=Traits(read_only=True),
     )
 

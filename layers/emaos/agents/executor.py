@@ -3,15 +3,15 @@
 import re
 from typing import Any
 
-from emaos.agents import prompt
+from emaos.agents import earlier, prompt
 from emaos.agents.conversation import Conversation
 from emaos.agents.shelf import Shelf
 from emaos.agents.toolbox import Toolbox
+from emaos.agents.uses import flags, never_made
 from emaos.engine import cache, lifecycle
 from emaos.engine.job import Job
-from emaos.store.records import LISTED, Result
+from emaos.store.records import INLINE_TRACE_BYTES, LISTED, Result
 
-INLINE_TRACE_BYTES = 500
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 
 
@@ -30,25 +30,40 @@ def work(job: Job, **options: Any) -> Result:
     """Hold the agent's conversation, with its tools, and make a result of the answer."""
     ladder = job.step.model or job.agent.model
     model = job.definition.models[ladder[min(len(job.feedback), len(ladder) - 1)]]
-    shelf = Shelf(model)
-    message = prompt.opening(job, model, shelf)
+    shelf, before = Shelf(model), earlier.of(job)
+    message = prompt.opening(job, model, shelf, earlier.note(before))
     handed = [file for handoff in job.assignment.handoffs for file in handoff.result.artifacts]
-    toolbox = Toolbox(job, shelf, [*handed, *message.files])
+    toolbox = Toolbox(job, shelf, [*handed, *message.files], before)
     conversation = Conversation(job, "agent", job.agent, model, toolbox=toolbox, **options)
     answer = conversation.answer(message)
 
     uses = toolbox.uses
-    result = job.produced(answer, [note for use in uses for note in use.missing])
+    owed = never_made(uses, before, job.definition.catalog.tools)
+    missing = [f"{job.record.path} is incomplete: {note}" for note in owed]
+    result = job.produced(answer, [*missing, *(note for use in uses for note in use.missing)])
+    result.is_personal = any(use.is_personal for use in uses) or None
     result.artifacts = [*result.artifacts, *(file for use in uses for file in use.files)][:LISTED]
-    result.flags += sorted({f"a call to {use.call.name} failed" for use in uses if use.is_error})
+    result.flags += flags(uses)
     calls = [
         {
             "tool": use.call.name,
             "arguments": use.call.arguments,
             "error" if use.is_error else "result": use.text,
+            **({"made_in_an_earlier_attempt": True} if use.is_replayed else {}),
         }
         for use in uses
         if use.was_made
+    ]
+    replayed = [(use.call.name, use.call.arguments) for use in uses if use.is_replayed]
+    calls[:0] = [  # Or the critic would think that they were never made.
+        {
+            "tool": call.tool,
+            "arguments": call.arguments,
+            "result": call.outcome,
+            "made_in_an_earlier_attempt": True,
+        }
+        for call in before
+        if call.has_happened and (call.tool, call.arguments) not in replayed
     ]
     if calls or conversation.reasoning:
         trace = {"reasoning": conversation.reasoning, "calls": calls}

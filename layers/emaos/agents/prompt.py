@@ -12,10 +12,14 @@ from emaos.models.messages import Message
 from emaos.workflow.expressions import describe
 
 
-def opening(job: Job, model: Model, shelf: Shelf) -> Message:
+def opening(job: Job, model: Model, shelf: Shelf, earlier_calls: str) -> Message:
     task = job.brief.text if job.brief.text.strip() else "(The task is empty.)"
     text = paragraphs(
-        asking.opening(job), *handoffs(job, model, shelf), _feedback(job, shelf), task
+        asking.opening(job),
+        *handoffs(job, model, shelf),
+        _feedback(job, shelf),
+        earlier_calls,
+        task,
     )
     return Message(text=text, files=files(job))
 

@@ -5,41 +5,24 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from emaos.agents import delegation, loops
+from emaos.agents import delegation, loops, repeats
+from emaos.agents.earlier import EarlierCall
 from emaos.agents.shelf import READ, Shelf
+from emaos.agents.uses import Use
 from emaos.encoding import digest, to_text
 from emaos.engine.job import Job
-from emaos.errors import Code, Interrupted, StepFailure
+from emaos.errors import Interrupted, StepFailure
 from emaos.files import File, files_in
 from emaos.memory import asking
 from emaos.models import guardrails
 from emaos.models.messages import ANSWER, Call, CallResult, Message, Offer
 from emaos.store.events import Event
 from emaos.tools import door
-from emaos.tools.calls import Order
+from emaos.tools.calls import CallRecord, Order
 from emaos.workflow.expressions import describe
 from emaos.workflow.schemas import misfits
 
 CALLS_IN_A_TURN = 20
-
-
-class Use(BaseModel):
-    """One call, and what came of it. Only the runtime writes these."""
-
-    call: Call
-    occurrence: int = 1
-    text: str = ""
-    is_error: bool = False
-    is_open: bool = True
-    was_made: bool = False
-    hint: str = ""
-    refusal: Code | None = None
-    """A guard said no. If the agent insists, the step fails with this code."""
-    files: list[File] = []
-    missing: list[str] = []
-
-    def close(self, text: str, *, is_error: bool = True, refusal: Code | None = None) -> None:
-        self.text, self.is_error, self.refusal, self.is_open = text, is_error, refusal, False
 
 
 class Turn(BaseModel):
@@ -47,7 +30,10 @@ class Turn(BaseModel):
 
 
 class Toolbox:
-    def __init__(self, job: Job, shelf: Shelf, files: list[File]) -> None:
+    def __init__(
+        self, job: Job, shelf: Shelf, files: list[File], earlier: list[EarlierCall]
+    ) -> None:
+        self._earlier = earlier
         self._job, self._shelf, self._files = job, shelf, {file.name: file for file in files}
         self._specs = {name: job.definition.catalog.tools[name] for name in job.agent.tools}
         self._seen: Counter[str] = Counter()
@@ -74,7 +60,7 @@ class Toolbox:
         return Offer(name=name, description=spec.description, parameters=parameters)
 
     def use(self, number: int, calls: list[Call]) -> Message:
-        uses = [Use(call=call, occurrence=self._count(call)) for call in calls]
+        uses = [Use(call=call, turn=number, occurrence=self._count(call)) for call in calls]
         turn = self._job.journal.read(f"tools:{number}", Turn) or self._make(number, uses)
         refused_before = {use.refusal for use in self.uses}
         for use in turn.uses:
@@ -94,6 +80,7 @@ class Toolbox:
         shelf, is_part = self._shelf, use.call.name == READ.name
         text = use.text if is_part else shelf.opening(name, use.text, shelf.part_length)
         notes = [*(f"[Incomplete: {note}]" for note in use.missing), use.hint]
+        notes += [repeats.REPLAYED] if use.is_replayed else []
         text = "\n".join(filter(None, [text if text.strip() else "(nothing)", *notes]))
         return CallResult(id=use.call.id, text=text, is_error=use.is_error)
 
@@ -137,6 +124,8 @@ class Toolbox:
             use.close("Not made: the guardrail blocked these arguments.")
         elif use.hint and spec and not spec.repeatable:
             use.close("Not made again.")
+            return
+        use.is_owed = bool(spec and not spec.read_only and not use.is_open)
 
     def _use_memory(self, number: int, uses: list[Use]) -> None:
         recalls = [use for use in uses if use.call.name == asking.RECALL]
@@ -154,20 +143,31 @@ class Toolbox:
     def _call_tools(self, uses: list[Use]) -> list[Event]:
         job = self._job
         orders = [(use, order) for use in uses if (order := self._order(use))]
-        calls = door.call(job, [order for _, order in orders]) if orders else []
-        for (use, _), call in zip(orders, calls, strict=True):
-            if call.code == "outcome_unknown" and call.state == "failed":
-                raise Interrupted("outcome_unknown", f"{use.call.name}: {call.error}")
-            if call.state == "failed":
-                is_refusal = call.code == "circuit_open"
-                use.close(str(call.error), refusal="circuit_open" if is_refusal else None)
+        wanted = []
+        for (use, _), call in zip(orders, door.find(job, [o for _, o in orders]), strict=True):
+            if objection := repeats.objection(job, use, call, self._earlier, self.uses):
+                use.close(objection)
+                use.is_held_back = True
             else:
-                self._take(use, job.blobs.load(call.result))
-                use.missing = (
-                    [f"{use.call.name} in {call.step}: {call.partial}"] if call.partial else []
-                )
-            use.was_made = not use.refusal
-        return [door.called(job, call) for call in calls if call.code != "circuit_open"]
+                wanted.append((use, call))
+        calls = door.finish(job, [call for _, call in wanted])
+        for use, call in wanted:
+            self._close(use, call)
+        return door.log_entries(calls)
+
+    def _close(self, use: Use, call: CallRecord) -> None:
+        if call.code == "outcome_unknown" and call.state == "failed":
+            raise Interrupted("outcome_unknown", f"{use.call.name}: {call.error}")
+        if call.state == "failed":
+            is_refusal = call.code == "circuit_open"
+            use.close(str(call.error), refusal="circuit_open" if is_refusal else None)
+            use.is_owed = call.has_effects
+        else:
+            self._take(use, self._job.blobs.load(call.result))
+            use.is_replayed = call.is_taken_over
+            if call.partial:
+                use.missing = [f"{use.call.name} in {self._job.record.path}: {call.partial}"]
+        use.was_made, use.is_personal = not use.refusal, bool(call.read_from_context)
 
     def _order(self, use: Use) -> Order | None:
         spec, arguments = self._specs[use.call.name], dict(use.call.arguments)
@@ -176,8 +176,10 @@ class Toolbox:
                 arguments[key] = self._file(arguments[key])
         except KeyError as unknown:
             use.close(f"There is no file {unknown}. You have: {', '.join(self._files) or 'none'}.")
+            use.is_owed = not spec.read_only
             return None
         order = door.order_for(self._job, spec.name, arguments, use.occurrence, by_agent=True)
+        use.signature = order.signature
         use.hint = use.hint or loops.check_edits(self._job, spec, order, arguments)
         return order
 

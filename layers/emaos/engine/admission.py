@@ -14,7 +14,8 @@ from emaos.store.budget import Cap
 from emaos.store.events import Event
 from emaos.store.records import Ahead, Result, StepRecord
 from emaos.store.run_store import RunStore
-from emaos.workflow.expressions import decide, paths_in, steps_in
+from emaos.workflow.dependencies import statuses_read
+from emaos.workflow.expressions import decide, steps_in
 
 INLINE_ASSIGNMENT_BYTES = 16_000
 
@@ -34,8 +35,7 @@ def assign(batch: Batch, name: str, siblings: dict[str, Result]) -> Assignment:
     elif not siblings:
         handoffs = setting.handoffs + handoffs
 
-    statuses_read = [p[1] for p in paths_in(step.when) if p[0] == "steps" and p[2:3] == ("status",)]
-    heeded = {steps[need].source for need in statuses_read}
+    heeded = {steps[need].source for need in statuses_read(step)}
     unheeded = {*setting.unheeded, *(path for result in steps.values() for path in result.unheeded)}
     limits = step.budget.model_dump(exclude={"minutes"}) if step.budget else None
     own_cap = [Cap(scope=f"step#{batch.path(name)}", **limits)] if limits else []
@@ -118,9 +118,8 @@ def _is_settled(record: StepRecord) -> bool:
     error = record.result and record.result.error
     is_handled = record.on_failure == "continue" and error and not error.interrupted
     is_lent = record.origin and not record.origin.life  # By the run that this one forks.
-    return record.status == "complete" or bool(
-        is_lent or (record.status == "failed" and is_handled)
-    )
+    is_done = record.status == "complete" or is_lent or (record.status == "failed" and is_handled)
+    return bool(is_done) and not record.must_redo
 
 
 def enrolled(
@@ -156,7 +155,7 @@ def renewed(old: StepRecord | None, path: str, assignment: Assignment, saved: Re
         record.answers = {key: answer for key, answer in old.answers.items() if answer.approved}
         if not record.is_leaf or was_cut_short:
             record.edition = old.edition
-        if record.is_leaf and was_cut_short:
+        if record.is_leaf and was_cut_short and not old.must_redo:
             record.take, record.attempts, record.rejections = old.take, old.attempts, old.rejections
     return record
 

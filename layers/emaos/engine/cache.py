@@ -7,14 +7,12 @@ from pydantic import BaseModel
 from emaos.encoding import digest
 from emaos.engine.job import Job
 from emaos.errors import NotFound
-from emaos.store.blobs import Ref
 from emaos.store.events import Event
-from emaos.store.records import FORMAT, Result
+from emaos.store.records import FORMAT, INLINE_TRACE_BYTES, Result
 
 
 class Entry(BaseModel):
-    run_id: str
-    output: Ref | None
+    result: Result
     kept: float
 
 
@@ -22,48 +20,52 @@ def partition(tenant: str) -> str:
     return f"{tenant}##cache"
 
 
-def _key(job: Job) -> str:
-    """All that decides what the agent and its critic are shown."""
-    definition, critic = job.definition, job.critic
+def _keys(job: Job) -> tuple[str, str]:
+    """From all that the agent and its critic are shown; and from that, the input and the caller."""
+    definition, critic, assignment = job.definition, job.critic, job.assignment
     models = [*(job.step.model or job.agent.model), *([critic.model] if critic else [])]
-    without_origin = {"handoffs": {"__all__": {"result": {"run_id"}}}}
-    return digest(
+    unseen = {"run_id", "is_cached", *([] if job.step.context == "trace" else ["trace"])}
+    shared = digest(
         [
             part.model_dump(mode="json")
             for part in (job.agent, job.brief, critic, definition.guardrail)
             if part
         ],
-        job.assignment.model_dump(
-            mode="json", include={"handoffs", "feedback"}, exclude=without_origin
-        ),
+        [h.model_dump(mode="json", exclude={"result": unseen}) for h in assignment.handoffs],
+        assignment.feedback,
         [definition.models[name].id for name in models],
         [definition.catalog.tools[name].model_dump() for name in job.agent.tools],
         job.output and definition.schema_of(job.output),
         job.step.context,
     )
+    return shared, digest(shared, assignment.input.model_dump(), job.run.caller)
 
 
 def look_up(job: Job) -> Result | None:
     """A hit skips the agent and the rubric. Checks still run, since they may read more."""
     if not job.step.cache_minutes or job.record.feedback:
         return None
-    row = job.store.runs.get(partition(job.run.tenant), _key(job))
-    entry = Entry.model_validate_json(row["body"]) if row else None
+    rows = job.store.runs.get_many(partition(job.run.tenant), _keys(job)).values()
+    entries = (Entry.model_validate_json(row["body"]) for row in rows)
+    entry = max(entries, key=lambda entry: entry.kept, default=None)
     if not entry or entry.kept + 60 * job.step.cache_minutes < time.time():
         return None
     try:
-        result = job.produced(job.blobs.load(entry.output))
+        result = job.produced(job.blobs.load(entry.result.output))
+        if entry.result.trace:
+            result.trace = job.blobs.save(job.blobs.load(entry.result.trace), INLINE_TRACE_BYTES)
     except NotFound:  # Retention took it.
         return None
-    result.is_cached = True
-    job.unsaved.append(
-        Event("result.reused", job.record.path, {"from_run": entry.run_id, "output": result.output})
-    )
+    result.is_cached, result.is_personal = True, entry.result.is_personal
+    result.flags, result.artifacts = entry.result.flags, entry.result.artifacts
+    source = {"from_run": entry.result.run_id, "output": result.output}
+    job.unsaved.append(Event("result.reused", job.record.path, source))
     return result
 
 
 def keep(job: Job, result: Result) -> None:
     if job.step.cache_minutes and result.status == "complete" and not result.is_cached:
-        entry = Entry(run_id=job.run.id, output=result.output, kept=time.time())
+        entry, (shared, personal) = Entry(result=result, kept=time.time()), _keys(job)
         row = {"format": FORMAT, "kept": int(entry.kept), "body": entry.model_dump_json()}
-        job.store.runs.write(job.store.runs.put(partition(job.run.tenant), _key(job), row))
+        key = personal if result.is_personal else shared
+        job.store.runs.write(job.store.runs.put(partition(job.run.tenant), key, row))

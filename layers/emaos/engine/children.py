@@ -1,6 +1,7 @@
 """Running a step's children, and reading what came of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from emaos.engine import scheduler
 from emaos.engine.batch import Batch, key_of
@@ -8,7 +9,9 @@ from emaos.engine.job import Job
 from emaos.engine.lineup import Lineup
 from emaos.engine.outcomes import Inherited
 from emaos.engine.ticket import AwaitChildren
-from emaos.store.records import Result, StepRecord, child_path
+from emaos.store.records import LISTED, Result, StepRecord, child_path
+from emaos.workflow.dependencies import statuses_read
+from emaos.workflow.format import Step
 
 
 def gather(job: Job, name: str, lineup: Lineup) -> str:
@@ -72,3 +75,31 @@ def shortfall(records: Iterable[StepRecord]) -> list[str]:
         or result(record).held_back
         for note in result(record).missing
     ]
+
+
+def concluded(
+    job: Job, output: Any, missing: list[str], records: Iterable[StepRecord], steps: Sequence[Step]
+) -> Result:
+    """The result of a step whose children an author wrote, with the failures that none dealt with.
+
+    Outside, those go by the step's own name, so that a `when` can heed them by reading its status.
+    But that status says nothing of a person's no that was let pass, so that keeps its own name.
+    """
+    own, outcome = job.record.path, job.produced(output, missing)
+    by_path = {record.path: record for record in records}
+    left = {path for record in by_path.values() for path in result(record).unheeded}
+    left, read = left - set(job.assignment.unheeded), set()
+    for step in steps if left else ():
+        paths = {child_path(own, name) for name in statuses_read(step)}
+        read |= paths
+        left -= paths if by_path[child_path(own, step.id)].status != "skipped" else set()
+    refusals = [p for p in left - read if p not in by_path or _is_refusal_let_pass(by_path[p])]
+    others = [own] if len(refusals) < len(left) else []
+    outcome.unheeded = [*dict.fromkeys([*outcome.unheeded, *others, *sorted(refusals)[:LISTED]])]
+    return outcome
+
+
+def _is_refusal_let_pass(record: StepRecord) -> bool:
+    error = result(record).error
+    is_refusal = error and (error.code == "declined" or record.kind == "approval")
+    return bool(is_refusal) and record.on_failure == "continue"

@@ -1,8 +1,13 @@
 """The frame around every role's work: load and fence the step, then route its machine."""
 
+import contextlib
+import logging
 import math
 import time
 from collections.abc import Callable
+
+from botocore.exceptions import BotoCoreError, ClientError
+from urllib3.exceptions import HTTPError
 
 from emaos.deployment import Deployment
 from emaos.engine import ahead, lifecycle, waiting
@@ -10,11 +15,13 @@ from emaos.engine.dispatch import first_role, restart
 from emaos.engine.job import Job
 from emaos.engine.stopping import cancel_step
 from emaos.engine.ticket import AskMemory, AskPerson, AwaitChildren, Detour, Pause, RunTools, Ticket
-from emaos.errors import NotFound, StepFailure
+from emaos.errors import Interrupted, NotFound, StepFailure
 from emaos.files import tenant_blobs
 from emaos.store.leases import Lease
-from emaos.store.records import RunRecord
+from emaos.store.records import RunRecord, StepRecord
 from emaos.store.run_store import RunStore, Superseded
+from emaos.tools.call_store import CallStore
+from emaos.tools.settlement import settle
 
 MAX_HOPS = 1000
 """Each hop adds about 15 events to an execution's history, which fails at 25,000."""
@@ -24,12 +31,38 @@ Work = Callable[[Job], str]
 
 
 def invoke(deployment: Deployment, ticket: Ticket, work: Work) -> Ticket:
+    """A fault that comes again with fresh records would always come, so it fails the step."""
+    try:
+        return _invoke(deployment, ticket, work)
+    except Exception as first:
+        if _may_pass(first):
+            raise
+    try:
+        return _invoke(deployment, ticket, work)
+    except Exception as fault:
+        if _may_pass(fault):
+            raise
+        logging.getLogger("emaos").exception("step '%s' cannot go on", ticket.path)
+        cause = Interrupted("internal_error", f"{type(fault).__name__}: {fault}")
+    return _invoke(deployment, ticket, lambda job: lifecycle.fail(job, cause))
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, ClientError):
+        return error.response["Error"]["Code"] != "ValidationException"
+    return isinstance(error, BotoCoreError | HTTPError | MemoryError | OSError)
+
+
+def _invoke(deployment: Deployment, ticket: Ticket, work: Work) -> Ticket:
     store = RunStore(deployment, ticket.tenant, ticket.run_id)
     tenant_blobs.set(store.blobs)
     found = store.run_and_step(ticket.path)
+    if found and ticket.made:
+        settle(store, found[0], ticket.made)
+        _withdraw_question(store, found[1])
     if not found or found[1].generation != ticket.generation:
         return ticket.model_copy(update={"next": "done"})
-    job = Job(store, ticket.model_copy(update={"hops": ticket.hops + 1}), *found)
+    job = Job(store, ticket.model_copy(update={"hops": ticket.hops + 1, "made": []}), *found)
     lease = Lease(
         store, ticket.path, ticket.generation, max(ticket.alive_until, found[1].alive_until)
     )
@@ -44,6 +77,19 @@ def invoke(deployment: Deployment, ticket: Ticket, work: Work) -> Ticket:
         lease.renew(job.ticket.seconds)
     job.ticket.alive_until = lease.until
     return job.ticket
+
+
+def _withdraw_question(store: RunStore, record: StepRecord) -> None:
+    """A result that comes after its call was given up for lost answers the question itself."""
+    if not record.question or record.question.kind != "outcome_unknown":
+        return
+    call = CallStore(store).get(record.question.key.split(":")[1])
+    if call and call.state != "unknown":
+        record.status, record.question = "running", None
+        with contextlib.suppress(Superseded):
+            waiting.wake_run(store, run := store.run())
+            store.save(run, record, events=[restart(store, record)])
+            store.announce()
 
 
 def _route(job: Job, work: Work) -> str:

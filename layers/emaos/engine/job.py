@@ -9,7 +9,7 @@ from typing import Any
 from emaos.engine import outcomes
 from emaos.engine.assignment import Assignment, Brief, Scope, Setting
 from emaos.engine.dispatch import ticket_for
-from emaos.engine.ticket import AskPerson, Ticket
+from emaos.engine.ticket import AskPerson, Pause, Ticket
 from emaos.errors import Interrupted, StepFailure, suggest
 from emaos.store import wagers
 from emaos.store.blobs import Blobs
@@ -18,7 +18,7 @@ from emaos.store.events import Event
 from emaos.store.journal import Journal
 from emaos.store.leases import LEASE_SECONDS
 from emaos.store.records import Answer, Question, Result, RunRecord, StepRecord, Stored
-from emaos.store.run_store import RunStore
+from emaos.store.run_store import RunStore, Superseded
 from emaos.store.table import Write
 from emaos.workflow.definition import Definition
 from emaos.workflow.expressions import ExpressionError, lone_expression, render, render_text
@@ -150,8 +150,8 @@ class Job:
         if not unheeded or all(specs[name].read_only for name in tools):
             return None
         note = (
-            f"{self.record.path} did not run: it can have side effects, and its 'when' does not "
-            f"read the status of {', '.join(unheeded)}, which failed or is partial"
+            f"{self.record.path} did not run: it can have side effects, and no 'when' on its way "
+            f"reads the status of {', '.join(unheeded)}, where something failed or is partial"
         )
         self.record.attempts = 0
         return outcomes.result_of(
@@ -192,6 +192,18 @@ class Job:
         )
         self.store.save(record, *records, events=told, also=also)
         self.unsaved, self._is_unclaimed = [], False
+
+    def save_calls(
+        self, records: Sequence[Stored], events: Sequence[Event] = (), also: Sequence[Write] = ()
+    ) -> None:
+        """Others change a call's row too. If one got in first, the step is entered again."""
+        try:
+            self.save(*events, records=records, also=also)
+        except Superseded as beaten:
+            stored = self.store.step(self.record.path)
+            if stored and stored.version == self.record.version:
+                raise Pause(0) from beaten
+            raise
 
     @property
     def seconds_left(self) -> float:

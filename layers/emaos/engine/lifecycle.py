@@ -13,6 +13,7 @@ from emaos.models.accounts import reconcile
 from emaos.store.events import Event
 from emaos.store.records import ROOT, Feedback, Question, Result, RunRecord
 from emaos.store.run_store import RunStore, Superseded
+from emaos.tools.settlement import settle
 
 FEEDBACK_LENGTH = 8000
 
@@ -88,6 +89,7 @@ def end(job: Job, result: Result, **details: Any) -> str:
     record = job.record
     if record.ahead:
         ahead.park(job, result, **details)
+        cache.keep(job, result)  # Right for what it was given, whatever becomes of that.
         return "done"
     record.status, record.result, record.ended = result.status, result, time.time()
     record.awaiting = record.question = None
@@ -108,6 +110,7 @@ def follow_up(job: Job) -> None:
 
 def _finish_run(job: Job, result: Result) -> None:
     reconcile(job.store, everything=True)
+    settle(job.store, job.run)
 
     def finish(run: RunRecord) -> None:
         stored = job.store.step(ROOT)

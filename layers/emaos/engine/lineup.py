@@ -1,13 +1,14 @@
 """The children that a step starts together: a graph of them, or one for each item of a list."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
 
+from emaos.encoding import digest
 from emaos.engine.assignment import Cast, Handoff, Setting
 from emaos.store.records import Stop
 from emaos.workflow.dependencies import needs
@@ -43,6 +44,16 @@ class Lineup(BaseModel):
     @property
     def names(self) -> list[str]:
         return list(self.by_name if self.items is None else map(str, range(len(self.items))))
+
+    @cached_property
+    def item_keys(self) -> list[str]:
+        """A name for each item that stays the same when the list around it changes."""
+        seen: Counter[str] = Counter()
+        keys = []
+        for value in map(digest, self.items or []):
+            seen[value] += 1
+            keys.append(f"{value}#{seen[value]}")
+        return keys
 
     def child(self, name: str) -> Child:
         return self.by_name[name] if self.items is None else self.children[0]

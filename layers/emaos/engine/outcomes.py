@@ -1,15 +1,16 @@
 """Building a step's result, so that nothing missing is ever dropped on the way."""
 
+import sys
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from emaos.encoding import clip
+from emaos.encoding import clip, nests_deeper
 from emaos.engine.assignment import Assignment
 from emaos.errors import Interrupted, StepFailure
 from emaos.files import files_in
 from emaos.store.events import Event
-from emaos.store.records import LISTED, Failure, Result, StepRecord, StepStatus
+from emaos.store.records import LISTED, MAX_RESULT_NESTING, Failure, Result, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
 
 TASK_LENGTH = 200
@@ -53,6 +54,9 @@ def produced(
     output: Any,
     missing: Iterable[str] = (),
 ) -> Result:
+    if nests_deeper(output, MAX_RESULT_NESTING):
+        cause = f"the result nests over {MAX_RESULT_NESTING} levels deep; flatten it"
+        raise StepFailure("invalid_output", cause)
     notes = list(missing)
     fields = output if isinstance(output, dict) else {}
     confidence, flags = fields.get("confidence"), fields.get("flags")
@@ -64,9 +68,13 @@ def produced(
         notes,
         output=store.blobs.save(output),
         artifacts=list(islice(files_in(output), LISTED)),
-        confidence=confidence if type(confidence) in (int, float) else None,
+        confidence=confidence if _is_a_float(confidence) else None,
         flags=[flag for flag in flags if isinstance(flag, str)] if isinstance(flags, list) else [],
     )
+
+
+def _is_a_float(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
 
 
 def failed(

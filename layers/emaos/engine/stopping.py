@@ -10,6 +10,8 @@ from emaos.store.budget import Ledger
 from emaos.store.events import Event
 from emaos.store.records import ROOT, RunRecord, StepRecord
 from emaos.store.run_store import RunStore, Superseded
+from emaos.tools.call_store import CallStore
+from emaos.tools.settlement import settle
 
 
 def cancel(store: RunStore, by: str) -> None:
@@ -18,9 +20,12 @@ def cancel(store: RunStore, by: str) -> None:
             run.status, run.finished = "cancelled", time.time()
             store.save(run, events=[Event("run.finished", None, {"status": run.status, "by": by})])
 
-    if store.change_run(mark).status == "cancelled":
+    run = store.change_run(mark)
+    if run.status == "cancelled":
+        CallStore(store).stop(run.resumes)
         Ledger(store).stop()
         cancel_what_is_left(store)
+        settle(store, run)
     store.announce()
 
 

@@ -20,6 +20,8 @@ class Ticket(BaseModel):
     """Where to return to from tools, children or a wait."""
     seconds: int = 0
     calls: list[str] = []
+    made: list[str] = []
+    """The calls with side effects that the tools have just seen to."""
     deadline: float = 0
     batch: str | None = None
     turn: int = 0

@@ -18,6 +18,7 @@ from emaos.store.budget import Ledger
 from emaos.store.events import Event
 from emaos.store.records import RunRecord, StepRecord
 from emaos.store.run_store import RunStore, Superseded
+from emaos.tools.settlement import settle
 
 MAX_REPLACEMENTS = 8
 MAX_ROUNDS = 1000
@@ -32,7 +33,7 @@ def patrol(deployment: Deployment, watch: Watch) -> Watch:
         if watch.rounds >= MAX_ROUNDS:  # Before this execution's history is full.
             replace_watchdog(store, watch.id)
         else:
-            seconds = _tidy(store, run) if run.is_over else _repair(store)
+            seconds = _tidy(store, run) if run.is_over else _repair(store, run)
     store.announce()
     return watch.model_copy(update={"seconds": seconds, "rounds": watch.rounds + 1})
 
@@ -40,14 +41,14 @@ def patrol(deployment: Deployment, watch: Watch) -> Watch:
 def _tidy(store: RunStore, run: RunRecord) -> int:
     if run.status == "cancelled":
         stopping.cancel(store, "the watchdog")
-    return WATCH_SECONDS if reconcile(store) else 0
+    return WATCH_SECONDS if reconcile(store) + settle(store, run) else 0
 
 
-def _repair(store: RunStore) -> int:
+def _repair(store: RunStore, run: RunRecord) -> int:
     """Returns the seconds until the next round, or 0 if only a person can move the run."""
     Ledger(store).go_on()  # A cancel that raced with a resume may have left it stopped.
     reconcile(store)
-    busy, deadlines = [], []
+    in_flight, busy, deadlines = settle(store, run), [], []
     for front in list(waiting.fronts(store)):
         record, batch = front.record, front.stalled
         if batch and batch.quiet_for > SETTLING_SECONDS:
@@ -64,7 +65,7 @@ def _repair(store: RunStore) -> int:
     for record in leases.expired(store, busy):
         replace(store, record, "its worker or its event was lost")
     lifecycle.take_stock(store)
-    if store.run().status != "waiting":
+    if in_flight or store.run().status != "waiting":
         return WATCH_SECONDS
     return max(WATCH_SECONDS, math.ceil(min(deadlines) - time.time())) if deadlines else 0
 

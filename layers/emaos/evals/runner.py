@@ -28,7 +28,7 @@ from emaos.service.views import Run
 from emaos.workflow.definition import Definition
 
 AS_WRITTEN = "as written"
-_OUTAGES = ("model_error", "internal_error")
+_OUTAGES = ("model_error", "internal_error", "not_allowed")
 
 
 @dataclass
@@ -65,6 +65,8 @@ def evaluate(
         for name, variant in variants.items()
         for has_schema in {question.case.output is not None for question in questions}
     }
+    for definition in definitions.values():
+        definition.side_effects = _allowed_effects(suite, definition, isolated)
     trials = [
         (name, definitions[name, question.case.output is not None], question)
         for question in questions
@@ -100,6 +102,15 @@ def evaluate(
         stopped.set()
         pool.shutdown(cancel_futures=True)
     return _report(suite, id, list(scores.values()), baseline)
+
+
+def _allowed_effects(suite: Suite, definition: Definition, isolated: bool) -> list[str] | None:
+    if suite.side_effects is True:
+        return None
+    # A built-in tool changes only what is stored for the tenant, who is then a new one.
+    tools = definition.catalog.tools.values()
+    own = [spec.name for spec in tools if isolated and spec.source == "built-in"]
+    return [*own, *(suite.side_effects or [])]
 
 
 def _questions(project: Project, suite: Suite) -> list[_Question]:

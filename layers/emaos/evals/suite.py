@@ -73,6 +73,8 @@ class Suite(Strict):
     """The first is the baseline."""
     tolerance: float = Field(0, ge=0, le=1)
     """How far accuracy may fall below the baseline's."""
+    side_effects: bool | list[str] = False
+    """Whether tools with side effects may really be called, or which of them."""
     min_accuracy: float = Field(0, ge=0, le=1)
 
     _path: Path = PrivateAttr(Path("suite.yaml"))

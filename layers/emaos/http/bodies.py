@@ -52,7 +52,7 @@ class Answer(Request):
     approved: bool | None = Field(
         None,
         validation_alias=AliasChoices("approved", "approve"),
-        description="Also spelled `approve`. With neither this nor `decision`, it is true.",
+        description="Also spelled `approve`. This or `decision` is required.",
     )
     decision: Literal["approve", "reject"] | None = None
     comment: str = Field("", max_length=COMMENT_LENGTH)
@@ -63,7 +63,7 @@ class Answer(Request):
 
     @model_validator(mode="after")
     def _is_clear(self) -> Self:
-        if self.model_fields_set & {"approved", "decision"} and len(self._verdicts) != 1:
+        if len(self._verdicts) != 1:
             raise ValueError("give one verdict, as 'approved': true or false")
         return self
 

@@ -5,6 +5,7 @@ from html import escape
 
 TAGS = (
     "answer",
+    "earlier_calls",
     "feedback",
     "file",
     "handoff",

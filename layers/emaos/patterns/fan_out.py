@@ -69,7 +69,7 @@ def merge(job: Job) -> str:
         output = "\n\n".join(to_text(output) for output in outputs.values() if output is not None)
     else:
         output = in_order if fan_out.merge == "list" else tally(outputs.values())
-    result = job.produced(output, missing)
+    result = children.concluded(job, output, missing, records.values(), [])
     if fan_out.merge == "vote" and "tied" in output:
         result.flags.append("the vote is tied, so there is no winner")
     return lifecycle.produce(job, result)

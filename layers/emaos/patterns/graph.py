@@ -39,7 +39,7 @@ def conclude(job: Job) -> str:
         # What is missing explains it, and is the first cause.
         children.raise_first_failure(records.values() if missing else [], of_any_policy=True)
         raise
-    return lifecycle.produce(job, job.produced(output, missing))
+    return lifecycle.produce(job, children.concluded(job, output, missing, records.values(), steps))
 
 
 def _contents(job: Job) -> tuple[Workflow | None, list[Step], Setting]:

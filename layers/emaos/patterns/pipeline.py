@@ -78,12 +78,15 @@ def hand_over(job: Job) -> str:
 
 
 def conclude(job: Job) -> str:
-    names = [stage.id for stage in _settings(job).stages]
+    stages = _settings(job).stages
+    names = [stage.id for stage in stages]
     records = children.ended_children(job, names)
     missing = children.shortfall(records.values())
     last = children.result(records[names[-1]])
     output = None if last.status == "failed" else job.blobs.load(last.output)
-    return lifecycle.produce(job, job.produced(output, missing))
+    return lifecycle.produce(
+        job, children.concluded(job, output, missing, records.values(), stages)
+    )
 
 
 def _settings(job: Job) -> Pipeline:

@@ -61,10 +61,10 @@ def review(job: Job) -> str:
 
 def synthesise(job: Job) -> str:
     supervisor, workers = _settings(job), _workers(job, _all_rounds(job))
-    if supervisor.merge == "list":
-        return "ended"
     if all(record.status == "failed" for record in workers.values()):
         children.raise_first_failure(workers.values(), of_any_policy=True)
+    if supervisor.merge == "list":
+        return "ended"
     agent = roles.agent_for(job, supervisor.agent, _REPORT, **plan.director(supervisor))
     text = paragraphs(_rejections(job, len(job.record.feedback)), job.brief.text)
     writer = roles.role(

@@ -11,7 +11,7 @@ from emaos.errors import NotFound, suggest
 from emaos.project.inspection import catalog_of
 from emaos.project.settings import Settings
 from emaos.tools.catalog import Catalog
-from emaos.tools.registry import builtin_folder
+from emaos.tools.registry import builtin_digest, builtin_folder
 from emaos.workflow.compiler import compile_workflow
 from emaos.workflow.definition import Definition
 
@@ -30,20 +30,7 @@ class Project:
         self.settings = settings or Settings.load(self.root and self.root / "emaos.yaml")
 
     def code_files(self) -> dict[str, Path]:
-        """What is deployed, by its path inside the project."""
-        if not (root := self.root):
-            return {}
-        found = _files(path for pattern in _CODE for path in root.glob(pattern))
-        for path in found:  # It grows as it goes, by the project's own modules that are imported.
-            lines = _IMPORT.findall(path.read_bytes()) if path.suffix == ".py" else []
-            names = [
-                name for line in lines for name in re.findall(rb"(?:^|,)\s*(\w+)", b"".join(line))
-            ]
-            patterns = (f"{name.decode()}{end}" for name in names for end in (".py", "/**/*.py"))
-            found += [
-                new for new in _files(p for g in patterns for p in root.glob(g)) if new not in found
-            ]
-        return {path.relative_to(root).as_posix(): path for path in found}
+        return code_files(self.root)
 
     @property
     def requirements(self) -> Path | None:
@@ -65,9 +52,9 @@ class Project:
         by_name = {name: path for path in paths if (name := _declared_name(path))}
         return {path.stem: path for path in paths} | by_name
 
-    @cached_property
+    @property
     def builtin_digest(self) -> str:
-        return digest([sha256(p.read_bytes()) for p in _files(builtin_folder().rglob("*.py"))])
+        return builtin_digest()
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -85,6 +72,21 @@ class Project:
             fix = suggest(workflow, self.workflows)
             raise NotFound(f"there is no workflow '{workflow}'", fix=fix)
         return compile_workflow(path, self.workflows, self.catalog, self.settings)
+
+
+def code_files(root: Path | None) -> dict[str, Path]:
+    """What is deployed, by its path inside the project."""
+    if not root:
+        return {}
+    found = _files(path for pattern in _CODE for path in root.glob(pattern))
+    for path in found:  # It grows as it goes, by the project's own modules that are imported.
+        lines = _IMPORT.findall(path.read_bytes()) if path.suffix == ".py" else []
+        names = [name for line in lines for name in re.findall(rb"(?:^|,)\s*(\w+)", b"".join(line))]
+        patterns = (f"{name.decode()}{end}" for name in names for end in (".py", "/**/*.py"))
+        found += [
+            new for new in _files(p for g in patterns for p in root.glob(g)) if new not in found
+        ]
+    return {path.relative_to(root).as_posix(): path for path in found}
 
 
 def _is_project(root: Path) -> bool:

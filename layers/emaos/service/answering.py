@@ -3,14 +3,16 @@
 from collections.abc import Collection
 from typing import Any
 
-from emaos.encoding import clip
+from emaos.encoding import clip, to_json
 from emaos.engine import waiting
 from emaos.engine.dispatch import restart
 from emaos.errors import Conflict, Forbidden, NotFound, UserError
+from emaos.service import mending, starting
 from emaos.service.inputs import check_size
 from emaos.store.events import Event
 from emaos.store.records import Answer, Question, RunRecord, StepRecord
-from emaos.store.run_store import RunStore
+from emaos.store.run_store import RunStore, Superseded
+from emaos.tools.migration import index_calls
 from emaos.workflow.schemas import misfits
 
 COMMENT_LENGTH = 4000
@@ -27,6 +29,13 @@ def answer(
     """`groups` is None for a caller with the stack's own credentials, who may answer anything."""
     if len(given.comment) > COMMENT_LENGTH:
         raise UserError(f"the comment is over {COMMENT_LENGTH:,} characters", fix="shorten it")
+    if (
+        given.approved
+        and value is not None
+        and not question_key
+        and _mend(store, path, given, value)
+    ):
+        return
     asked = [question_key] if question_key else []
 
     def record_answer(run: RunRecord) -> None:
@@ -39,6 +48,13 @@ def answer(
         if value is not None:
             _check_value(question, value)
             given.value = store.blobs.save(value)
+        elif given.approved and question.value_required:
+            fix = f"give one that fits {clip(to_json(question.value_schema), 300)}"
+            raise UserError(
+                f"step '{path}' needs a value with its approval", fix=fix, place="value"
+            )
+        index_calls(store, run)
+        run.has_approval |= given.approved and question.kind in ("approval", "escalation")
         record.answers[question.key] = given
         record.status, record.question = "running", None
         waiting.wake_run(store, run)
@@ -46,6 +62,7 @@ def answer(
             **given.model_dump(exclude={"value"}),
             "value": given.value,
             "kind": question.kind,
+            "question": question.key,
         }
         details |= {"prompt": question.prompt, "details": question.details}
         store.save(
@@ -56,8 +73,31 @@ def answer(
     store.announce()
 
 
+def _mend(store: RunStore, path: str, given: Answer, value: Any) -> bool:
+    """Whether the value was a new result for a call that a person had confirmed."""
+    record = _step(store, path)
+    call = mending.confirmed_calls(store).get(path) if record and record.is_over else None
+    if not call or store.blobs.load(call.result) == value:
+        return False
+    if not (run := store.run()).is_over:
+        cause = f"run '{run.id}' is {run.status}, and may be using the result of step '{path}'"
+        raise Conflict(cause, fix="cancel it, then give the new result")
+    check_size(value, "value")
+    given.value = store.blobs.save(value)
+    try:
+        mending.replace_result(store, call, given)
+    except Superseded as beaten:
+        raise Conflict(f"step '{path}' has just changed", fix="look at it again") from beaten
+    starting.resume(store, given.by, {}, None, is_mended=True)
+    return True
+
+
+def _step(store: RunStore, path: str) -> StepRecord | None:
+    return store.step(path) if 0 < len(path.encode()) < 1000 else None
+
+
 def _waiting_step(store: RunStore, run: RunRecord, path: str) -> tuple[StepRecord, Question]:
-    record = store.step(path) if 0 < len(path.encode()) < 1000 else None
+    record = _step(store, path)
     if record and record.question and not run.is_over and not record.is_overdue:
         return record, record.question
     others = [front.record.path for front in waiting.fronts(store) if front.record.question]

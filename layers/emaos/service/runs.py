@@ -13,6 +13,7 @@ from emaos.errors import Forbidden
 from emaos.files import File
 from emaos.memory.service import Memory
 from emaos.service import answering, auditing, starting, views
+from emaos.service.forking import Fork
 from emaos.service.housekeeping import BY_TENANT
 from emaos.service.inputs import check_file_size, checked_name
 from emaos.store.blobs import Blobs
@@ -56,11 +57,18 @@ class Service:
         return store.run_id
 
     def fork(
-        self, run_id: str, from_step: str, definition: Definition, new_id: str | None = None
+        self,
+        run_id: str,
+        from_step: str,
+        definition: Definition,
+        new_id: str | None = None,
+        *,
+        repeat_effects: bool = False,
     ) -> str:
         source, store = self.store(run_id), self.store(new_id or starting.new_id())
         given = self.blobs.load(source.run().input)
-        starting.start(store, definition, given, self.caller.name, fork=(source, from_step))
+        fork = Fork(source, from_step, definition, repeat_effects)
+        starting.start(store, definition, given, self.caller.name, fork)
         return store.run_id
 
     def definition(self, run_id: str) -> Definition:

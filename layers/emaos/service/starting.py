@@ -14,14 +14,17 @@ from emaos.engine import stopping
 from emaos.engine.admission import renewed
 from emaos.engine.assignment import Assignment
 from emaos.engine.dispatch import start_of, start_watchdog
-from emaos.errors import Conflict, NotFound, StepFailure, UserError, suggest
+from emaos.errors import Conflict, NotFound, StepFailure, UserError
 from emaos.files import files_in
+from emaos.service import mending
+from emaos.service.forking import Fork, reserve_id
 from emaos.service.inputs import check_size
-from emaos.service.views import current_steps
 from emaos.store.budget import Ledger
 from emaos.store.events import Event
-from emaos.store.records import ROOT, RunRecord, StepRecord
+from emaos.store.records import ROOT, RunRecord
 from emaos.store.run_store import RunStore, Superseded
+from emaos.tools.call_store import CallStore
+from emaos.tools.migration import index_calls
 from emaos.tracing.xray import new_trace
 from emaos.workflow.definition import Definition
 from emaos.workflow.format import Budget, Step
@@ -45,20 +48,24 @@ def start(
     definition: Definition,
     given: Any,
     caller: str | None,
-    fork: tuple[RunStore, str] | None = None,
+    fork: Fork | None = None,
 ) -> None:
     value = checked_input(definition, given)
-    request = digest(definition.root, value, fork and [fork[0].run_id, fork[1]])
+    request = digest(definition.root, value, fork and [fork.source.run_id, fork.from_step])
     if not (run := store.find_run()):
+        reservation = digest(request, fork and fork.digest)
+        if fork:
+            fork.lend_to(store, reservation)
         run = _new_run(store, definition, value, request, caller)
         if fork:
-            source = fork[0].run()
+            source = fork.source.run()
             run.forked_from, run.oldest_blob = source.id, min(run.oldest_blob, source.oldest_blob)
-            _lend(*fork, store)
         try:
-            _begin(store, run, definition)
-        except Superseded:
-            run = store.run()
+            _begin(store, run, definition, reservation)
+        except Superseded as beaten:
+            if not (run := store.find_run()):
+                cause = f"the id '{store.run_id}' is taken by a fork"
+                raise Conflict(cause, fix="choose another id") from beaten
     if run.request != request:
         cause = f"run '{run.id}' already exists, with another workflow or input"
         raise Conflict(cause, fix="choose another id")
@@ -78,6 +85,7 @@ def _new_run(
         budget=budget,
         daily_usd=definition.daily_usd,
         uses_memory=definition.uses_memory,
+        has_call_index=True,
         caller=caller,
         created=now,
         oldest_blob=min([now, *_upload_times(store, value)]),
@@ -101,7 +109,7 @@ def _upload_times(store: RunStore, value: Any) -> list[float]:
     return [written for written in times.values() if written]
 
 
-def _begin(store: RunStore, run: RunRecord, definition: Definition) -> None:
+def _begin(store: RunStore, run: RunRecord, definition: Definition, reservation: str) -> None:
     assignment = Assignment(
         workflow=definition.root, input=run.input, step=Step(workflow=definition.root)
     )
@@ -109,48 +117,23 @@ def _begin(store: RunStore, run: RunRecord, definition: Definition) -> None:
     details = run.model_dump(mode="json", include={"workflow", "caller", "budget", "forked_from"})
     details |= {"definition": run.definition, "input": run.input}
     details["start"] = start_of(store, root, assignment)
-    store.save(run, root, events=[Event("run.started", None, details)])
+    started = Event("run.started", None, details)
+    store.save(run, root, events=[started], also=[reserve_id(store, reservation)])
     store.announce()
 
 
-def _lend(source: RunStore, from_step: str, store: RunStore) -> None:
-    """Copy what is finished, but for that step. Whatever depends on it then runs again."""
-    entries = list(current_steps(source))
-    paths = [entry.path if isinstance(entry, StepRecord) else entry.id for entry in entries]
-    if from_step not in paths:
-        raise NotFound(
-            f"run '{source.run_id}' has no step '{from_step}'", fix=suggest(from_step, paths)
-        )
-    lent: dict[str, StepRecord] = {}
-    for record in entries:
-        if not isinstance(record, StepRecord) or not record.origin:
-            continue
-        is_done = record.status in ("complete", "partial") or (
-            record.is_over and record.on_failure == "continue"
-        )
-        is_apart = not (_contains(from_step, record.path) or _contains(record.path, from_step))
-        if record.origin.parent in lent or (is_done and is_apart):
-            if record.origin.parent not in lent:  # Unseen, until the new run takes it up.
-                record.origin.life = record.origin.edition = 0
-            record.origin.batch, record.version = "", 0
-            lent[record.path] = record
-    store.runs.delete(store.runs.query(store.pk))  # Left by a fork that died here.
-    records = list(lent.values())
-    for first in range(0, len(records), 25):
-        store.save(*records[first : first + 25])
-
-
-def _contains(outer: str, inner: str) -> bool:
-    return inner == outer or inner.startswith((f"{outer}/", f"{outer}:"))
-
-
 def resume(
-    store: RunStore, by: str | None, budget: dict[str, Any], daily_usd: Decimal | None
+    store: RunStore,
+    by: str | None,
+    budget: dict[str, Any],
+    daily_usd: Decimal | None,
+    *,
+    is_mended: bool = False,
 ) -> None:
-    """A run that is going, waiting or complete is left as it is."""
+    """A run that is going or waiting is left as it is, and so is a complete one unless mended."""
 
     def reopen(run: RunRecord) -> None:
-        if run.status in ("running", "waiting", "complete"):
+        if not run.is_over or (run.status == "complete" and not is_mended):
             if budget and not run.is_over:
                 raise Conflict(f"run '{run.id}' is {run.status}", fix="cancel it, then resume it")
             return
@@ -159,7 +142,11 @@ def resume(
         except ValidationError as invalid:
             error = invalid.errors()[0]
             raise UserError(error["msg"], place=f"budget.{error['loc'][0]}") from invalid
+        CallStore(store).stop(run.resumes)
         stopping.cancel_what_is_left(store)
+        index_calls(store, run)
+        if not is_mended:
+            mending.ask_again(store)
         old = store.step(ROOT)
         assert old
         assignment = store.blobs.load_as(Assignment, old.assignment)

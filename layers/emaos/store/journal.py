@@ -26,6 +26,13 @@ class Journal:
         ref = self._entries.get(key)
         return self._store.blobs.load_as(model, ref) if ref else None
 
+    def all(self, prefix: str, model: type[M]) -> list[M]:
+        refs = (ref for key, ref in self._entries.items() if key.startswith(prefix))
+        return [self._store.blobs.load_as(model, ref) for ref in refs]
+
+    def has(self, prefix: str) -> bool:
+        return any(key.startswith(prefix) for key in self._entries)
+
     def write(self, key: str, ref: Ref, events: Sequence[Event]) -> None:
         """Not fenced by generation: what was paid for is kept, even from a replaced worker."""
         row = {"format": FORMAT, "body": ref.model_dump_json(exclude_none=True)}

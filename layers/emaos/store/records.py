@@ -1,6 +1,7 @@
 """The stored state of a run and of each of its steps."""
 
 import json
+import re
 import time
 from collections.abc import Iterable
 from decimal import Decimal
@@ -20,6 +21,8 @@ FORMAT = 1
 ROOT = ""
 MESSAGE_LENGTH = 2000
 LISTED = 20
+INLINE_TRACE_BYTES = 500
+MAX_RESULT_NESTING = 100
 
 RunStatus = Literal["running", "waiting", "complete", "partial", "failed", "cancelled"]
 StepStatus = Literal[RunStatus, "pending", "skipped"]
@@ -58,6 +61,8 @@ class Result(BaseModel):
     unheeded: list[str] = []
     """Failed or partial steps, this one or earlier, whose status no `when` has read since."""
     is_cached: bool = False
+    is_personal: bool | None = None
+    """A tool read the run's input or its caller, so the answer may be theirs alone."""
     held_back: bool = False
     """Skipped, not by its author, but because it has side effects and something was unheeded."""
 
@@ -85,6 +90,7 @@ class Question(BaseModel):
     details: Ref | None = None
     group: str | None = None
     value_schema: dict[str, Any] | None = None
+    value_required: bool = False
 
 
 class Answer(BaseModel):
@@ -166,6 +172,9 @@ class RunRecord(Stored):
     """The X-Ray header that all of the run's work carries."""
     resumes: int = 0
     has_asked: bool = False
+    has_approval: bool = False
+    """A person has agreed to something, trusting the tools to be those that the run began with."""
+    has_call_index: bool = False
     uses_memory: bool = False
     waiting_since: float | None = None
     finished: float | None = None
@@ -219,6 +228,8 @@ class StepRecord(Stored):
     assignment: Ref
     fingerprint: str
     """A hash of the assignment: finished work is kept for as long as this is unchanged."""
+    must_redo: bool = False
+    """A side effect that its work rests on has gone to another step, or has another result."""
     status: StepStatus = "pending"
     stage: Literal["produce", "criticise"] = "produce"
     result: Result | None = None
@@ -287,3 +298,13 @@ def step_key(path: str) -> str:
 def child_path(parent: str, name: str) -> str:
     """A pattern's own roles, such as `research:planner`, cannot clash with an author's ids."""
     return f"{parent}{name}" if name.startswith(":") or parent == ROOT else f"{parent}/{name}"
+
+
+def ancestors_of(path: str) -> list[str]:
+    """The paths of the steps that contain this one, the outermost first."""
+    inner = [path[: separator.start()] for separator in re.finditer("[/:]", path)]
+    return [ROOT, *inner] if path else []
+
+
+def contains(outer: str, inner: str) -> bool:
+    return outer == inner or outer in ancestors_of(inner)

@@ -113,8 +113,8 @@ class Table:
     def insert(self, pk: str, sk: str, row: Row) -> Write:
         return self.put(pk, sk, row, "attribute_not_exists(pk)")
 
-    def remove(self, pk: str, sk: str) -> Write:
-        return {"Delete": self._at(pk, sk)}
+    def remove(self, pk: str, sk: str, condition: str | None = None, **values: Any) -> Write:
+        return {"Delete": self._at(pk, sk) | _bind({"ConditionExpression": condition}, {}, values)}
 
     def require(self, pk: str, sk: str) -> Write:
         """Refuses its transaction unless this row exists."""

@@ -1,7 +1,7 @@
 """What the engine knows of a project's code without importing it."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -18,12 +18,30 @@ class Traits(BaseModel):
     def repeatable(self) -> bool:
         return self.read_only or self.idempotent
 
+    def tightened(self, deployed: "Traits") -> "Traits":
+        """A run's settings meet newer code: of each promise, the more careful holds."""
+        changes = {
+            "read_only": self.read_only and deployed.read_only,
+            "idempotent": self.repeatable and deployed.repeatable,
+            "approval": self.approval or deployed.approval,
+            "timeout": deployed.timeout,
+        }
+        return self.model_copy(update=changes)
+
 
 class ToolSpec(Traits):
     name: str
     description: str
     parameters: dict[str, Any]
     file_parameters: list[str] = []
+    code: str | None = None
+    """The digest of the code behind a tool with side effects."""
+    source: Literal["project", "built-in", "server"] = "project"
+
+    @property
+    def traits(self) -> Traits:
+        first = next(iter(self.parameters.get("properties", {})), None)
+        return Traits.model_validate(self.model_dump() | {"resource": self.resource or first})
 
 
 class CheckSpec(BaseModel):

@@ -4,16 +4,23 @@ import asyncio
 import inspect
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, get_args, get_type_hints
+from typing import Any, Protocol, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from emaos.files import File
-from emaos.tools.catalog import CheckSpec, ToolSpec
+from emaos.tools.catalog import CheckSpec, ToolSpec, Traits
 from emaos.tools.context import ToolContext
 from emaos.tools.declare import TRAITS, ToolError
 
-Call = Callable[[dict[str, Any], ToolContext], Any]
+
+class Tool(Protocol):
+    @property
+    def traits(self) -> Traits: ...
+
+    def validated(self, arguments: dict[str, Any]) -> dict[str, Any] | None: ...
+
+    def call(self, arguments: dict[str, Any], context: ToolContext) -> Any: ...
 
 
 class BadArguments(ToolError):
@@ -48,12 +55,17 @@ class Function:
         return [key for key, (hint, _) in self._fields.items() if _mentions(hint, File)]
 
     @property
+    def traits(self) -> Traits:
+        traits: Traits = getattr(self._function, TRAITS)
+        return traits
+
+    @property
     def spec(self) -> ToolSpec:
         schema = self._arguments.model_json_schema()
         for titled in (schema, *schema["properties"].values()):
             titled.pop("title", None)
         return ToolSpec(
-            **getattr(self._function, TRAITS).model_dump(),
+            **self.traits.model_dump(),
             name=self._name,
             description=inspect.getdoc(self._function) or self._name,
             parameters=schema,
@@ -63,6 +75,15 @@ class Function:
     @property
     def check_spec(self) -> CheckSpec:
         return CheckSpec(parameters=list(self._fields), file_parameters=self._file_parameters)
+
+    def validated(self, arguments: dict[str, Any]) -> dict[str, Any] | None:
+        """As the function would get them, less defaults, which may be new each time."""
+        try:
+            checked = self._arguments.model_validate(arguments)
+        except ValidationError:
+            return None
+        given = checked.model_dump(exclude_defaults=True, exclude_unset=True, warnings=False)
+        return {key.removeprefix("field_"): value for key, value in given.items()}
 
     def call(self, arguments: dict[str, Any], context: ToolContext) -> Any:
         try:

@@ -7,7 +7,7 @@ import pkgutil
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,10 +16,12 @@ from typing import Any
 
 from pydantic import BaseModel, PydanticUserError
 
+from emaos.encoding import digest, sha256
 from emaos.errors import UserError
 from emaos.tools.catalog import Catalog, ClassSpec
+from emaos.tools.code_digest import Sources
 from emaos.tools.declare import TRAITS
-from emaos.tools.function import Call, Function
+from emaos.tools.function import Function, Tool
 from emaos.tools.remote.declarations import Declaration
 
 RESERVED = ("answer", "delegate", "read_result", "recall", "remember")
@@ -30,6 +32,11 @@ def builtin_folder() -> Path:
     spec = find_spec(_BUILTIN)
     assert spec and spec.origin
     return Path(spec.origin).parent
+
+
+@cache
+def builtin_digest() -> str:
+    return digest([sha256(path.read_bytes()) for path in sorted(builtin_folder().rglob("*.py"))])
 
 
 def _builtin_modules() -> Iterator[ModuleType]:
@@ -46,9 +53,11 @@ class Registry:
         self.checks: dict[str, Callable[..., Any]] = {}
         self.classes: dict[str, type[BaseModel]] = {}
         self._root = root
-        for module in (*(_builtin_modules() if with_builtins else ()), *self._own_modules()):
-            for name, value in vars(module).items():
-                self._add(name, value, module.__name__.partition(".")[0])
+        for module in _builtin_modules() if with_builtins else ():
+            self._add_all(module)
+        self._builtin_tools = dict(self.tools)
+        for module in self._own_modules():
+            self._add_all(module)
 
     def has(self, kind: str, name: str) -> bool:
         if kind == "class":
@@ -63,6 +72,10 @@ class Registry:
             yield (module := import_module("tools"))
             for inner in pkgutil.walk_packages(getattr(module, "__path__", []), "tools."):
                 yield import_module(inner.name)
+
+    def _add_all(self, module: ModuleType) -> None:
+        for name, value in vars(module).items():
+            self._add(name, value, module.__name__.partition(".")[0])
 
     def _add(self, name: str, value: Any, package: str) -> None:
         is_own = str(getattr(value, "__module__", "")).partition(".")[0] == package
@@ -83,12 +96,33 @@ class Registry:
 
         return Settings.load(self._root and self._root / "emaos.yaml").tools
 
-    def tool(self, name: str) -> Call | None:
+    def tool(self, name: str) -> Tool | None:
         if name in self.tools:
-            return self.tools[name].call
+            return self.tools[name]
         from emaos.tools.remote.build import tool_named
 
         return tool_named(name, self._declarations)
+
+    def code_of(self, name: str) -> str:
+        """A digest that changes with what the tool does."""
+        if name not in self.tools:
+            from emaos.tools.remote.build import declaration_of
+
+            _, declared = declaration_of(name, self._declarations) or ("", None)
+            return digest(declared and declared.mcp)
+        if self._is_builtin(name):
+            return builtin_digest()
+        return self._sources.digest_for(self.checks[name].__name__)
+
+    def _is_builtin(self, name: str) -> bool:
+        return name in self.tools and self.tools[name] is self._builtin_tools.get(name)
+
+    @cached_property
+    def _sources(self) -> Sources:
+        from emaos.project.folder import code_files
+
+        files = code_files(self._root).items()
+        return Sources({n: p for n, p in files if n != "emaos.yaml" and "workflows/" not in n})
 
     def catalog(self) -> Catalog:
         from emaos.tools.remote.build import specs_of
@@ -102,6 +136,9 @@ class Registry:
                 continue
             catalog.tools |= {spec.name: spec for spec in specs}
             catalog.groups[name] = [spec.name for spec in specs]
+        for name, spec in catalog.tools.items():
+            spec.source = "built-in" if self._is_builtin(name) else spec.source
+            spec.code = self.code_of(name) if spec.approval or not spec.read_only else None
         # Any function or class may be a mere helper, whose types need not suit pydantic.
         for name, function in self.checks.items():
             with contextlib.suppress(NameError):

@@ -1,169 +1,220 @@
 """Carries out ordered calls. This alone runs a project's code, under a role of its own."""
 
-import os
+import contextlib
 import time
-from collections.abc import Iterator
-from concurrent.futures import wait
-from functools import cache, partial
-from pathlib import Path
-from threading import Lock
-from typing import Any
-
-from pydantic import ValidationError
-from pydantic_core import to_jsonable_python
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from emaos.deployment import Deployment
-from emaos.documents import Unreadable
-from emaos.encoding import clip
 from emaos.engine.ticket import Ticket
-from emaos.errors import UserError
-from emaos.files import tenant_blobs
 from emaos.store.leases import Lease
-from emaos.store.records import MESSAGE_LENGTH
 from emaos.store.run_store import RunStore, Superseded
-from emaos.threads import in_background
-from emaos.tools.breaker import Breaker
-from emaos.tools.calls import CallRecord, Order, call_key
-from emaos.tools.context import TenantStore, ToolContext
-from emaos.tools.declare import OutcomeUnknown, Partial, Suspend, ToolError
-from emaos.tools.door import TRIES
-from emaos.tools.function import Function, explain
-from emaos.tools.registry import Registry
-from emaos.tools.secrets import redact
+from emaos.store.table import Row
+from emaos.tools import hosted
+from emaos.tools.breaker import BREAKERS, PATIENCE_SECONDS, PROBE_AFTER_SECONDS, Breaker
+from emaos.tools.call_store import STOP, CallStore, is_stopped
+from emaos.tools.calls import CallRecord, Inspection, call_key
+from emaos.tools.host import Died, Host
+from emaos.tools.hosted import Outcome
+from emaos.tools.settlement import DIED
 from emaos.tracing import xray
 
-_loading = Lock()
+IMPORT_SECONDS = 45
+GRACE_SECONDS = 5
+"""For saving that a call has started, and again for saving its outcome."""
 
-
-@cache
-def _registry(*, with_builtins: bool) -> Registry:
-    root = Path(os.environ.get("EMAOS_PROJECT_DIR", "/opt/python/emaos_project"))
-    return Registry(root, with_builtins=with_builtins)
+_host = Host(hosted.set_up)
 
 
 def run_calls(deployment: Deployment, ticket: Ticket) -> Ticket:
+    _host.start()
     store = RunStore(deployment, ticket.tenant, ticket.run_id)
-    tenant_blobs.set(store.blobs)
-    rows = store.calls.get_many(store.pk, map(call_key, ticket.calls)).values()
+    rows = store.calls.get_many(store.pk, [*map(call_key, ticket.calls), STOP, BREAKERS])
+    stop, breakers = rows.pop(STOP, None), rows.pop(BREAKERS, {})
+    calls = [_Call(store, CallRecord.from_row(row), breakers) for row in rows.values()]
     lease = Lease(store, ticket.path, ticket.generation, ticket.alive_until)
     with lease.kept():
-        runs = [
-            in_background(partial(_run, store, CallRecord.from_row(row), ticket.deadline))
-            for row in rows
-        ]
-        for run in runs:
-            if (error := run.exception()) and not isinstance(error, Superseded):
-                raise error
-    return ticket.model_copy(update={"next": ticket.then, "calls": [], "alive_until": lease.until})
+        due = [call for call in calls if call.is_due and not is_stopped(stop, call.record)]
+        if time.time() < ticket.deadline:
+            _make([call for call in due if call.prepare()], ticket.deadline)
+    made = [call.record.order.id for call in calls if call.record.has_effects]
+    changes = {"next": ticket.then, "calls": [], "made": made, "alive_until": lease.until}
+    return ticket.model_copy(update=changes)
 
 
-def _run(store: RunStore, record: CallRecord, deadline: float) -> None:
-    order = record.order
-    if record.state == "started" and not (order.traits.repeatable and record.tries < TRIES):
-        _note_error(store, record, OutcomeUnknown("its worker died during the call"))
-    elif record.state in ("ordered", "started", "suspended") and time.time() < deadline:
-        breaker = Breaker(store, order.name) if order.by_agent else None
-        if breaker and record.state != "suspended" and not breaker.lets_through():
-            _note_error(store, record, ToolError(breaker.explanation))
-            record.code = "circuit_open"
+def _make(calls: list["_Call"], deadline: float) -> None:
+    """They share a process, so one that overruns is ended for certain once the others are done."""
+    longest = max((call.record.order.traits.timeout for call in calls), default=0)
+    end = min(time.time() + longest + GRACE_SECONDS, deadline)
+    try:
+        with ThreadPoolExecutor(len(calls) or 1) as pool:
+            for made in [pool.submit(xray.carried(call.make), end) for call in calls]:
+                made.result()
+    finally:
+        if any(call.cut_off for call in calls):
+            _host.kill()
+    for call in calls:
+        if call.cut_off:
+            call.keep(call.cut_off)
+
+
+class _Call:
+    def __init__(self, store: RunStore, record: CallRecord, breakers: Row) -> None:
+        self._store, self._calls, self.record = store, CallStore(store), record
+        self._breaker = Breaker(store, record, breakers)
+        self._seconds = 0.0
+        self.cut_off: Outcome | None = None
+
+    @property
+    def is_due(self) -> bool:
+        state = self.record.state
+        return state in ("ordered", "suspended") or (state == "started" and self.record.will_retry)
+
+    def prepare(self) -> bool:
+        """Whether the call is to be made now. If not, its row says why."""
+        record = self.record
+        if record.order.kind in ("check", "class") or record.state == "suspended":
+            return True
+        if record.state == "started":
+            record.may_have_acted = record.has_effects
+        found = self._inspect()
+        if isinstance(found, Outcome):
+            record.fail(self._store.blobs, found.value)
+        elif record.order.kind == "inspection":
+            record.state, record.result = "done", self._store.blobs.save(found)
+        elif self._fits(found) and self._passes_breaker():
+            return True
+        with contextlib.suppress(Superseded):
+            self._store.save(record)
+        return False
+
+    def _inspect(self) -> Inspection | Outcome:
+        work = partial(hosted.inspect, self._store.tenant, self._store.run_id, self.record.order)
+        try:
+            return _host.run(work, IMPORT_SECONDS)
+        except (Died, TimeoutError):
+            _host.kill()
+            _host.start()
+        cause = f"ended the process, or took over {IMPORT_SECONDS} s"
+        return Outcome("refused", f"importing the tool or checking its arguments {cause}")
+
+    def _fits(self, deployed: Inspection) -> bool:
+        """The run's settings date from its start, and the code may have been deployed since."""
+        record, order, before = self.record, self.record.order, self.record.order.traits
+        order.traits = before.tightened(deployed.traits)
+        is_other_code = order.approved_code not in (None, deployed.code)
+        order.traits.approval |= is_other_code
+        record.code_digest, record.validated_signature = deployed.code, deployed.signature
+        is_unapproved = is_other_code or (order.traits.approval and not before.approval)
+        if record.may_have_acted and not order.traits.repeatable:
+            record.end_in_doubt(self._store.blobs, "a try failed, and it is no longer idempotent")
+        elif is_unapproved or before.read_only != order.traits.read_only:
+            record.state = "new"
         else:
-            _attempt(store, record, breaker, deadline)
-    else:
-        return
-    store.save(record)
+            return True
+        return False
 
+    def _passes_breaker(self) -> bool:
+        """An agent is told that the tool is off. A tool step waits for a probe."""
+        record, breaker = self.record, self._breaker
+        if breaker.lets_through():
+            return True
+        # Those that have failed give up first, so that bad items cannot use up every probe.
+        patience = PATIENCE_SECONDS + (0 if record.error else 2 * PROBE_AFTER_SECONDS)
+        if record.order.by_agent or breaker.open_for > patience:
+            last = f"; last, {record.error}" if record.error and not record.order.by_agent else ""
+            record.fail(self._store.blobs, breaker.explanation + last)
+            record.code = "circuit_open"
+            record.ask_if_in_doubt()
+        else:
+            record.state, record.wake_in = "ordered", breaker.next_probe_in
+        return False
 
-def _attempt(store: RunStore, record: CallRecord, breaker: Breaker | None, deadline: float) -> None:
-    order = record.order
-    context = ToolContext(
-        idempotency_key=order.id,
-        tenant=store.tenant,
-        run_id=store.run_id,
-        step_id=record.step,
-        caller=record.caller,
-        store=TenantStore(store.calls, store.tenant),
-        deployment=store.deployment,
-        state=store.blobs.load(record.resume_with),
-        _input=record.input,
-    )
-    arguments = store.blobs.load(order.arguments)
-    record.tries += record.state != "suspended"
-    record.state, record.code, record.wake_in = "started", "tool_error", 0
-    store.save(record)  # From here on, the call may have happened.
+    def make(self, end: float) -> None:
+        record, order, store = self.record, self.record.order, self._store
+        if not self._begin(end):
+            return
+        began = time.time()
+        allowed = max(0, min(order.traits.timeout, end - began))
+        work = partial(hosted.invoke, store.tenant, store.run_id, record, xray.invocation())
+        with xray.span(f"execute_tool {order.name}", tool=order.name) as annotations:
+            try:
+                outcome = _host.run(work, allowed)
+            except TimeoutError:
+                cause = f"TimeoutError: no result within {allowed:.3g} s"
+                outcome = self.cut_off = Outcome("doubt", cause, error_type="TimeoutError")
+            except Died:
+                outcome = self.cut_off = Outcome("doubt", DIED, error_type="Died")
+            annotations["error"] = outcome.error_type
+        self._seconds = time.time() - began
+        if not self.cut_off:
+            self.keep(outcome)
 
-    started = time.time()
-    record.started = record.started or started
-    allowed = max(0, min(order.traits.timeout, deadline - started))
-    traced = xray.span(f"execute_tool {order.name}", tool=order.name)(_invoke)
-    call = in_background(partial(traced, order, arguments, context))
-    wait([call], timeout=allowed)
-    record.seconds = round(record.seconds + time.time() - started, 3)
-    error = call.exception() if call.done() else TimeoutError(f"no result within {allowed:.3g} s")
-    if not error:
+    def _begin(self, end: float) -> bool:
+        record, state, tries = self.record, self.record.state, self.record.tries
+        record.tries += record.state != "suspended"
+        record.state, record.code, record.wake_in = "started", "tool_error", 0
+        record.started, record.until = record.started or time.time(), end + GRACE_SECONDS
+        if record.order.arguments.text == "{}" and not record.order.large_arguments:
+            record.read_from_context = ["input"]  # What else, should it not live to say?
+        is_reworded = record.has_effects and len(record.signatures) > 1
         try:
-            _note_result(store, record, call.result())
-        except (ValueError, TypeError) as problem:
-            error = ToolError(f"the call was made, but its result is not JSON: {problem}")
-    if error:
-        _note_error(store, record, error)
-    if breaker and not isinstance(error, ToolError):
-        breaker.note(failed=bool(error))
+            self._store.save(record, also=self._calls.index_signatures(record) * is_reworded)
+        except Superseded:
+            return False
+        # From here on the call may have happened. A cancel either sees that, or is seen here.
+        if record.has_effects and (self._calls.is_stopped(record) or time.time() >= end):
+            self._change(lambda stored: stored.model_copy(update={"state": state, "tries": tries}))
+            return False
+        return True
 
+    def keep(self, outcome: Outcome) -> None:
+        order = self.record.order
+        if order.kind == "tool" and outcome.kind != "refused":
+            has_failed = outcome.kind in ("unsent", "doubt")
+            if order.by_agent or outcome.is_of_a_connection or not has_failed:
+                self._breaker.note(failed=has_failed)
+        self._change(partial(self._with, outcome))
 
-def _invoke(order: Order, arguments: Any, context: ToolContext) -> Any:
-    with _loading:
-        registry = _registry(with_builtins=False)  # They would slow every cold start.
-        if not registry.has(order.kind, order.name):
-            registry = _registry(with_builtins=True)
-    if order.kind == "class":
-        try:
-            registry.classes[order.name].model_validate(arguments)
-        except ValidationError as invalid:
-            return explain(invalid)
-        return []
-    if order.kind == "check" and order.name in registry.checks:
-        return Function(order.name, registry.checks[order.name]).call(arguments, context)
-    tool = registry.tool(order.name)
-    if tool is None:
-        raise ToolError(f"'{order.name}' is not in the deployed project; deploy it, then resume")
-    return tool(arguments, context)
+    def _change(self, change: Callable[[CallRecord], CallRecord | None]) -> None:
+        """Others may have taken the call over meanwhile, or given it up for lost."""
+        stored: CallRecord | None = self.record
+        while stored and stored.until == self.record.until:
+            was_closed = stored.state != "started" and stored.has_effects
+            if not (changed := change(stored)):
+                return
+            with contextlib.suppress(Superseded):
+                self._store.save(changed, also=[self._calls.open(changed)] * was_closed)
+                return
+            stored = self._calls.get(self.record.order.id)
 
-
-def _note_result(store: RunStore, record: CallRecord, value: Any) -> None:
-    def stored(value: Any) -> Any:
-        return store.blobs.save(redact(to_jsonable_python(value)))
-
-    if isinstance(value, Suspend):
-        record.resume_with, record.wake_in = stored(value.state), max(1, int(value.seconds))
-        record.state = "suspended"
-        return
-    if isinstance(value, Partial):
-        value, record.partial = (
-            value.value,
-            clip(redact(str(value.reason)) or "incomplete", MESSAGE_LENGTH),
-        )
-    record.result, record.state, record.error = stored(value), "done", None
-
-
-def _note_error(store: RunStore, record: CallRecord, error: BaseException) -> None:
-    is_deliberate = isinstance(error, ToolError | Unreadable | UserError)
-    is_plain = is_deliberate or isinstance(error, OutcomeUnknown)
-    text = redact(str(error) if is_plain else f"{type(error).__name__}: {error}")
-    record.result, record.error = store.blobs.save(text), clip(text, MESSAGE_LENGTH)
-    repeatable = record.order.traits.repeatable
-    is_unknown = not repeatable and not is_deliberate and any(map(_leaves_doubt, _causes(error)))
-    record.state = "unknown" if is_unknown else "failed"
-    record.may_retry = repeatable and not is_deliberate
-    record.wake_in = record.tries - 1 if record.may_retry else 0
-
-
-def _leaves_doubt(error: BaseException) -> bool:
-    """The request may have arrived, though no answer did."""
-    doubtful = isinstance(error, OutcomeUnknown | TimeoutError | ConnectionError)
-    return doubtful and not isinstance(error, ConnectionRefusedError)
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
+    def _with(self, outcome: Outcome, record: CallRecord) -> CallRecord | None:
+        blobs, is_late = self._store.blobs, record.state != "started"
+        if is_late and outcome.kind in ("doubt", "unsent") and not record.order.traits.read_only:
+            return None
+        record.seconds, record.confirmed_by = round(record.seconds + self._seconds, 3), None
+        if outcome.read_from_context is not None:
+            before = record.read_from_context if record.resume_with else []
+            record.read_from_context = sorted({*before, *outcome.read_from_context})
+        if outcome.kind in ("done", "suspended", "refused"):
+            record.may_have_acted = False
+        match outcome.kind:
+            case "done":
+                record.state, record.result = "done", blobs.save(outcome.value)
+                record.partial, record.error = outcome.partial, None
+            case "suspended":
+                record.state, record.resume_with = "suspended", blobs.save(outcome.value)
+                record.wake_in = outcome.wake_in
+            case "unusable" if record.has_effects:
+                record.fail(blobs, outcome.value)
+                record.state, record.has_returned = "unknown", True
+            case "unusable" | "refused":
+                record.fail(blobs, outcome.value)
+            case "unsent" | "doubt":
+                is_waiting = not record.order.by_agent and outcome.is_of_a_connection
+                record.tries -= is_waiting and self._breaker.is_open  # The breaker decides now.
+                record.fail(blobs, outcome.value, may_retry=record.order.traits.repeatable)
+                record.may_have_acted |= outcome.kind == "doubt" and record.has_effects
+                record.ask_if_in_doubt()
+        return record

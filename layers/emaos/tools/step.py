@@ -15,9 +15,9 @@ def call_tool(job: Job) -> str:
     if not isinstance(arguments, dict):
         raise ExpressionError(f"'with' must give an object of arguments for {name}")
     [call] = door.call(job, [door.order_for(job, name, arguments)])
-    job.unsaved.append(door.called(job, call))
+    job.unsaved += door.log_entries([call])
     if call.state == "failed":
-        failure = Interrupted if call.code == "outcome_unknown" else StepFailure
+        failure = StepFailure if call.code == "tool_error" else Interrupted
         raise failure(call.code, f"{name}: {call.error}")
     missing = [f"{job.record.path} is incomplete: {call.partial}"] if call.partial else []
     return lifecycle.produce(job, job.produced(job.blobs.load(call.result), missing))

@@ -116,7 +116,7 @@ def _tool(key: str, entry: Line) -> Span:
 
 def _content(store: RunStore, entry: Line) -> dict[str, str]:
     def load(field: str) -> Any:
-        held = entry[field]
+        held = entry.get(field, {"value": None})
         return held["value"] if "value" in held else store.blobs.load(Ref(**held))
 
     if entry["type"] != "model.called":

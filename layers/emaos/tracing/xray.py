@@ -12,13 +12,15 @@ import secrets
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from emaos.models.messages import Reply
 
+TRACE_VARIABLE = "_X_AMZN_TRACE_ID"
 _ROOT = re.compile(r"Root=(1-[0-9a-f]{8}-[0-9a-f]{24})")
 _PARENT = re.compile(r"Parent=([0-9a-f]{16})")
 _NOT_IN_NAMES = re.compile(r"[^\w .:/%&#=+@-]")
@@ -36,8 +38,8 @@ class Span:
 _open: ContextVar[Span | None] = ContextVar("span", default=None)
 
 
-def _invocation() -> str:
-    return os.environ.get("_X_AMZN_TRACE_ID", "")
+def invocation() -> str:
+    return os.environ.get(TRACE_VARIABLE, "")
 
 
 def trace_id(header: str) -> str | None:
@@ -48,7 +50,7 @@ def trace_id(header: str) -> str | None:
 def new_trace() -> str:
     """The trace for a new run: that of the request which starts it, unless a run has it already."""
     global _taken
-    root, is_sampled = trace_id(_invocation()), "Sampled=0" not in _invocation()
+    root, is_sampled = trace_id(invocation()), "Sampled=0" not in invocation()
     if root in (None, _taken):
         root = f"1-{int(time.time()):08x}-{secrets.token_hex(12)}"
     else:
@@ -58,14 +60,14 @@ def new_trace() -> str:
 
 def header_for(trace: str) -> str:
     """Continues a run's trace: from this invocation, if that is a part of it."""
-    return _invocation() if trace_id(_invocation()) == trace_id(trace) else trace
+    return invocation() if trace_id(invocation()) == trace_id(trace) else trace
 
 
 @contextlib.contextmanager
 def span(name: str, **annotations: Any) -> Iterator[dict[str, Any]]:
     """Yields the span's annotations, which start as those of the span around it."""
     daemon = os.environ.get("EMAOS_XRAY_ADDRESS") or os.environ.get("AWS_XRAY_DAEMON_ADDRESS")
-    header = _invocation()
+    header = invocation()
     if not (daemon and "Sampled=1" in header and (segment := _PARENT.search(header))):
         yield {}
         return
@@ -76,11 +78,11 @@ def span(name: str, **annotations: Any) -> Iterator[dict[str, Any]]:
     try:
         yield own.annotations
     except BaseException as error:
-        document["fault"] = True
         own.annotations["error"] = type(error).__name__  # Its message may quote a prompt.
         raise
     finally:
         _open.reset(token)
+        document |= {"fault": True} if own.annotations.get("error") else {}
         document |= {
             "type": "subsegment",
             "trace_id": trace_id(header),
@@ -89,6 +91,11 @@ def span(name: str, **annotations: Any) -> Iterator[dict[str, Any]]:
             "annotations": {key: v for key, v in own.annotations.items() if v not in (None, "")},
         }
         _send(daemon, document)
+
+
+def carried(work: Callable[..., None]) -> Callable[..., None]:
+    """`work`, for another thread, inside the span that is open now."""
+    return partial(copy_context().run, work)
 
 
 def model_call(agent: str, model: str, send: Callable[[], "Reply"]) -> Callable[[], "Reply"]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from emaos.errors import StepFailure
 from emaos.models.catalog import Guardrail, Model
 from emaos.tools.catalog import Catalog
-from emaos.workflow.format import Schema, Workflow
+from emaos.workflow.format import Schema, Step, Workflow
 from emaos.workflow.schemas import misfits, with_defaults
 
 
@@ -22,6 +22,8 @@ class Definition(BaseModel):
     models: dict[str, Model]
     daily_usd: Decimal
     guardrail: Guardrail | None = None
+    side_effects: list[str] | None = None
+    """If set, the only tools with side effects that may be called."""
 
     @property
     def uses_memory(self) -> bool:
@@ -34,6 +36,20 @@ class Definition(BaseModel):
         """A model that answers one call at a time would only make the critic queue."""
         is_parallel = self.models["fast"].provider in ("bedrock", "openai")
         return workflow.run_ahead and workflow.has_rubric and is_parallel
+
+    def may_act(self, step: Step, workflow: Workflow) -> bool:
+        """Whether the step, or anything that it may come to contain, can have side effects."""
+        tools, agent = self.catalog.tools, workflow.agents.get(step.agent or "")
+        if inner := [child for _, child in step.inner()]:
+            return any(self.may_act(child, workflow) for child in inner)
+        if step.tool or step.approval:
+            names = [step.tool] if step.tool else []
+        elif step.workflow:
+            names = list(tools)
+        else:
+            agents = [agent] if agent and not agent.delegates else workflow.agents.values()
+            names = [name for agent in agents for name in agent.tools]
+        return any(not tools[name].read_only for name in names)
 
     def checked_input(self, workflow: str, value: Any) -> Any:
         """The input with its defaults filled in."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from emaos.workflow.expressions import steps_in
+from emaos.workflow.expressions import paths_in, steps_in
 from emaos.workflow.format import Step
 
 
@@ -14,6 +14,11 @@ def needs(step: Step) -> list[str]:
     named = steps_in([template for _, template in step.templates()])
     nested = [name for child in inner for name in needs(child) if name not in own]
     return list(dict.fromkeys([*step.depends_on, *named, *nested]))
+
+
+def statuses_read(step: Step) -> list[str]:
+    """The steps whose status this one's `when` reads."""
+    return [p[1] for p in paths_in(step.when) if p[0] == "steps" and p[2:3] == ("status",)]
 
 
 def find_cycle(graph: Mapping[str, Sequence[str]]) -> list[str] | None:

@@ -1,9 +1,7 @@
 """Making tools of what emaos.yaml declares."""
 
-from functools import partial
-
 from emaos.tools.catalog import ToolSpec
-from emaos.tools.function import Call, Function
+from emaos.tools.function import Function, Tool
 from emaos.tools.remote import knowledge_base, mcp_server, web
 from emaos.tools.remote.declarations import Declaration
 
@@ -12,17 +10,24 @@ def specs_of(name: str, declaration: Declaration) -> list[ToolSpec]:
     if declaration.mcp:
         return mcp_server.specs(name, declaration)
     spec = _function(name, declaration).spec
-    changes = {"description": f"{declaration.description} {spec.description}".strip()}
-    return [spec.model_copy(update={**changes, "timeout": declaration.timeout})]
+    spec.description = f"{declaration.description} {spec.description}".strip()
+    return [spec]
 
 
-def tool_named(name: str, declarations: dict[str, Declaration]) -> Call | None:
+def declaration_of(
+    name: str, declarations: dict[str, Declaration]
+) -> tuple[str, Declaration] | None:
     if name in declarations and not declarations[name].mcp:
-        return _function(name, declarations[name]).call
+        return name, declarations[name]
     servers = [key for key, d in declarations.items() if d.mcp and name.startswith(f"{key}_")]
-    if server := max(servers, key=len, default=None):
-        return partial(mcp_server.call, server, declarations[server], name)
-    return None
+    server = max(servers, key=len, default=None)
+    return (server, declarations[server]) if server else None
+
+
+def tool_named(name: str, declarations: dict[str, Declaration]) -> Tool | None:
+    if not (found := declaration_of(name, declarations)):
+        return None
+    return mcp_server.ServerTool(*found, name) if found[1].mcp else _function(*found)
 
 
 def _function(name: str, declaration: Declaration) -> Function:

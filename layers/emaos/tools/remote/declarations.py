@@ -17,6 +17,8 @@ class Declaration(Strict):
     approval: OneOrMore = []
     """The server's tools that wait for a person before each call."""
 
+    trust_errors: OneOrMore = []
+    """The server's tools whose errors are certain to mean that nothing happened."""
     knowledge_base: str | None = None
     """The id of a Bedrock Knowledge Base."""
     results: int = Field(5, ge=1, le=100)

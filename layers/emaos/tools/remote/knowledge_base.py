@@ -17,7 +17,7 @@ def _client() -> Any:
 
 
 def tool_for(declaration: Declaration) -> Callable[..., Any]:
-    @tool(read_only=True)
+    @tool(read_only=True, timeout=declaration.timeout)
     def search(query: Annotated[str, Field(min_length=1, max_length=20_000)]) -> list[Any]:
         """Search the knowledge base. Cite the source of each passage that you use."""
         found = _client().retrieve(

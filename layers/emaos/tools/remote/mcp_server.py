@@ -5,13 +5,18 @@ import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from emaos.errors import UserError
-from emaos.tools.catalog import ToolSpec
+from emaos.tools.catalog import ToolSpec, Traits
 from emaos.tools.context import ToolContext
 from emaos.tools.declare import OutcomeUnknown, ToolError
 from emaos.tools.remote.declarations import Declaration
+from emaos.tools.sending import NotSent
+
+_TELLS_CRASHES_APART = "2026-07-28"
+"""From this version of the protocol on, the Python SDK gives only a ToolError's own text."""
 
 
 def specs(server: str, declaration: Declaration) -> list[ToolSpec]:
@@ -29,7 +34,8 @@ def specs(server: str, declaration: Declaration) -> list[ToolSpec]:
         token = f", and that {variable} holds its token" if declaration.secret else ""
         raise UserError(cause, fix=f"check that {declaration.mcp} is up{token}") from problem
     offered = [tool.name for tool in found.values()]
-    for name in sorted({*declaration.read_only, *declaration.approval} - set(offered)):
+    named = {*declaration.read_only, *declaration.approval, *declaration.trust_errors}
+    for name in sorted(named - set(offered)):
         raise UserError(
             f"MCP server '{server}' has no tool '{name}'", fix=f"it has {', '.join(offered)}"
         )
@@ -38,48 +44,68 @@ def specs(server: str, declaration: Declaration) -> list[ToolSpec]:
             name=name,
             description=tool.description or tool.name,
             parameters=tool.input_schema,
-            read_only=tool.name in declaration.read_only,  # The server's own hints are not trusted.
-            approval=tool.name in declaration.approval,
-            timeout=declaration.timeout,
+            source="server",
+            **ServerTool(server, declaration, name).traits.model_dump(),
         )
         for name, tool in found.items()
     ]
 
 
-def call(
-    server: str,
-    declaration: Declaration,
-    name: str,
-    arguments: dict[str, Any],
-    context: ToolContext,
-) -> Any:
-    token = context.secret(declaration.secret) if declaration.secret else None
-    was_sent = False
+@dataclass
+class ServerTool:
+    server: str
+    declaration: Declaration
+    name: str
 
-    async def calling() -> Any:
-        nonlocal was_sent
-        async with _connected(declaration, token) as client:
-            if tool := (await _listed(server, client)).get(name):
-                was_sent = True
-                return await client.call_tool(tool.name, arguments)
-        return None
+    @property
+    def traits(self) -> Traits:
+        """The server's own hints are not trusted."""
+        declared = self.declaration
+        return Traits(
+            read_only=self._is_among(declared.read_only),
+            approval=self._is_among(declared.approval),
+            timeout=declared.timeout,
+        )
 
-    try:
-        result = asyncio.run(calling())
-    except Exception as problem:
-        message = f"MCP server '{server}' failed: {_innermost(problem)!r}"
-        failure = OutcomeUnknown(message) if was_sent else RuntimeError(message)
-    else:
-        return _value(name, result)
-    raise failure  # Outside the handler, since a chained error would itself suggest doubt.
+    def _is_among(self, tools: list[str]) -> bool:
+        return any(_name(self.server, tool) == self.name for tool in tools)
+
+    def validated(self, arguments: dict[str, Any]) -> None:
+        """Only the server knows."""
+
+    def call(self, arguments: dict[str, Any], context: ToolContext) -> Any:
+        declared, version = self.declaration, None
+        token = context.secret(declared.secret) if declared.secret else None
+
+        async def calling() -> Any:
+            nonlocal version
+            async with _connected(declared, token) as client:
+                if tool := (await _listed(self.server, client)).get(self.name):
+                    version = client.protocol_version
+                    return await client.call_tool(tool.name, arguments)
+            return None
+
+        try:
+            result = asyncio.run(calling())
+        except Exception as problem:
+            message = f"MCP server '{self.server}' failed: {_innermost(problem)!r}"
+            raise (OutcomeUnknown if version else NotSent)(message) from problem
+        if result is None:
+            raise ToolError(f"the server no longer has {self.name}")
+        text = "\n".join(getattr(block, "text", f"[{block.type}]") for block in result.content)
+        if result.is_error:
+            raise (ToolError if self._did_nothing(text, str(version)) else OutcomeUnknown)(text)
+        return _value(result, text)
+
+    def _did_nothing(self, error: str, version: str) -> bool:
+        """Most servers report a crash halfway through just as they do a refusal."""
+        is_tool_error = re.match(r"Error executing tool \S+: (?!Error executing tool)", error)
+        return self._is_among(self.declaration.read_only + self.declaration.trust_errors) or bool(
+            is_tool_error and version >= _TELLS_CRASHES_APART
+        )
 
 
-def _value(name: str, result: Any) -> Any:
-    if result is None:
-        raise ToolError(f"the server no longer has {name}")
-    text = "\n".join(getattr(block, "text", f"[{block.type}]") for block in result.content)
-    if result.is_error:
-        raise ToolError(text)
+def _value(result: Any, text: str) -> Any:
     structured = result.structured_content
     if isinstance(structured, dict) and structured.keys() == {
         "result"
@@ -109,7 +135,11 @@ async def _listed(server: str, client: Any) -> dict[str, Any]:
     while page.next_cursor:
         page = await client.list_tools(cursor=page.next_cursor)
         tools += page.tools
-    return {re.sub(r"[^A-Za-z0-9_-]", "_", f"{server}_{tool.name}")[:64]: tool for tool in tools}
+    return {_name(server, tool.name): tool for tool in tools}
+
+
+def _name(server: str, tool: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", f"{server}_{tool}")[:64]
 
 
 def _innermost(error: BaseException) -> BaseException:

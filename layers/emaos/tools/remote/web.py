@@ -19,7 +19,7 @@ _PORTS = {"http": 80, "https": 443}
 
 
 def tool_for(declaration: Declaration) -> Callable[..., Any]:
-    @tool(read_only=True)
+    @tool(read_only=True, timeout=declaration.timeout)
     def fetch_url(url: str) -> dict[str, str]:
         for _ in range(MAX_REDIRECTS + 1):
             url = _allowed(url, declaration.hosts).url

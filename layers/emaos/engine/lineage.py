@@ -1,0 +1,72 @@
+"""A step with those that contain it: which work it is, and whether that is still wanted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+from emaos.encoding import digest
+from emaos.engine.batch import Batch
+from emaos.store.records import ROOT, StepRecord, ancestors_of
+from emaos.store.run_store import RunStore
+
+_DIRECTED = ("agent", "plan", "supervisor")
+"""The kinds whose children a model names, differently each time."""
+
+
+@dataclass
+class Lineage:
+    store: RunStore
+    records: list[StepRecord]
+    """The outermost first."""
+
+    @classmethod
+    def of(cls, store: RunStore, record: StepRecord) -> Self:
+        paths = ancestors_of(record.path)
+        found = store.steps(paths)
+        return cls(store, [*(found[path] for path in paths), record])
+
+    @classmethod
+    def find(cls, store: RunStore, path: str) -> Self | None:
+        paths = [*ancestors_of(path), path]
+        found = store.steps(paths)
+        return cls(store, [found[path] for path in paths]) if len(found) == len(paths) else None
+
+    @property
+    def step(self) -> StepRecord:
+        return self.records[-1]
+
+    @property
+    def written(self) -> StepRecord:
+        """The innermost of the steps that an author wrote."""
+        return next((record for record in self.records if record.kind in _DIRECTED), self.step)
+
+    @cached_property
+    def task(self) -> str:
+        """Names the work, however a list is reordered or a model renames its steps."""
+        written = self.records[1 : self.records.index(self.written) + 1]
+        return digest([self._name(record) for record in written])
+
+    def _name(self, record: StepRecord) -> str:
+        origin = record.origin
+        assert origin
+        if origin.slot is None or not origin.batch:
+            return origin.name
+        return Batch.load(self.store, origin.batch).lineup.item_keys[int(origin.name)]
+
+    @property
+    def redone(self) -> list[StepRecord]:
+        """Those whose work is being done again: a resumed run, and any that was rejected."""
+        return [r for r in self.records if (r.life > 1 if r.path == ROOT else r.rejections)]
+
+    @property
+    def left_behind(self) -> list[StepRecord]:
+        """Those from the first that its parent, since starting again, has not taken up."""
+        for depth, (parent, child) in enumerate(pairwise(self.records), 1):
+            assert child.origin
+            # The same items, or the same conversation, are certain to have the same children.
+            is_certain = parent.kind in ("fan_out", "agent")
+            is_current = child.origin.life == parent.life
+            if not (is_current or (is_certain and child.origin.edition == parent.edition)):
+                return self.records[depth:]
+        return []

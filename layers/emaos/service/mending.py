@@ -1,0 +1,59 @@
+"""Putting right the result that a person gave for a call whose outcome was unknown."""
+
+from emaos.engine.assignment import Assignment
+from emaos.engine.lineage import Lineage
+from emaos.store.events import Event
+from emaos.store.records import Answer, StepRecord, contains
+from emaos.store.run_store import RunStore
+from emaos.tools import settlement
+from emaos.tools.call_store import CallStore
+from emaos.tools.calls import CallRecord
+from emaos.workflow.expressions import steps_in
+
+_FROM_A_BAD_VALUE = ("invalid_expression", "invalid_input", "invalid_output", "tool_error")
+
+
+def confirmed_calls(store: RunStore) -> dict[str, CallRecord]:
+    """For each step, its last call whose result is a person's word."""
+    calls = sorted(CallStore(store).confirmed(), key=lambda call: call.started or 0)
+    return {c.claim.step: c for c in calls if c.claim and c.confirmed_by and c.state == "done"}
+
+
+def replace_result(store: RunStore, call: CallRecord, answer: Answer) -> None:
+    assert call.claim
+    call.result, call.confirmed_by = answer.value, answer.by
+    details = {**answer.model_dump(exclude={"value"}), "value": answer.value, "kind": "new_result"}
+    events = [Event("person.answered", call.claim.step, details), settlement.called(call)]
+    store.save(call, *_to_redo(store, call), events=events)
+
+
+def ask_again(store: RunStore) -> None:
+    """Where a step failed on such a result, a resume would otherwise only fail in the same way."""
+    confirmed = confirmed_calls(store)
+    for reader in store.all_steps() if confirmed else []:
+        for source in _read_and_failed_on(store, reader):
+            for path in [path for path in confirmed if contains(source, path)]:
+                call = confirmed.pop(path)
+                call.state = "unknown"
+                call.error = (
+                    f"{reader.path or 'the run'} failed on the result that was given for it"
+                )
+                store.save(call, *_to_redo(store, call))
+
+
+def _read_and_failed_on(store: RunStore, record: StepRecord) -> list[str]:
+    error = record.result.error if record.result and record.status == "failed" else None
+    if not error or error.step != record.path or error.code not in _FROM_A_BAD_VALUE:
+        return []
+    assignment = store.blobs.load_as(Assignment, record.assignment)
+    names = steps_in([template for _, template in assignment.step.templates()])
+    own_result = [record.path] if record.kind == "workflow" else []
+    return [*own_result, *(assignment.steps[n].source for n in names if n in assignment.steps)]
+
+
+def _to_redo(store: RunStore, call: CallRecord) -> list[StepRecord]:
+    lineage = Lineage.find(store, call.claim.step) if call.claim else None
+    records = lineage.records[1:] if lineage else []
+    for record in records:
+        record.must_redo = True
+    return records
