@@ -71,7 +71,9 @@ def test_a_cached_answer_that_rests_on_the_input_or_the_caller_is_theirs_alone(a
 
 
 def test_chained_steps_and_those_that_ran_ahead_hit_the_cache(app, bank):
-    app.script({"contains": "TOOL RESULT", "replies": ["seen"]}, s0=[use("read", name="x")])
+    app.script(
+        {"step": "s0", "contains": "TOOL RESULT", "replies": ["seen"]}, s0=[use("read", name="x")]
+    )
     bank.values["x"] = "TOOL RESULT"
     critic = {"rubric": "[[step=judge sleep=1]]"}
     steps = [

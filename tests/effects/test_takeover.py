@@ -207,6 +207,17 @@ def test_an_agent_whose_item_has_shifted_is_told_of_its_own_payment_alone(app, b
     assert '"to": "C"' in (told := app.calls("C")[2]["text"]) and '"to": "D"' not in told
 
 
+def test_an_agent_that_rewords_its_call_does_not_take_another_items(app, bank):
+    plain, worded = use("pay", to="X", amount=5), use("pay", to="X", amount=5, memo="m")
+    app.script(
+        a=[worded, "done", plain, "done"], c=[plain, "done", plain, "done"], b=["nothing due"]
+    )
+    bank.values = {name: {"to": name} for name in "abc"} | {"b": None, "d": {}}
+    run = app.run(READ_THEN_PAY % (1, '{agent: a, task: "[[step=${{ item.to }}]]"}'))
+    bank.values["b"] = {"to": "b"}
+    assert (app.resume(run).status, bank.paid) == ("complete", ["X", "X"])
+
+
 def test_a_tool_that_gains_a_parameter_still_takes_over_its_call(app, bank):
     pay = use("pay", to="A", amount=5)
     app.script(a=[pay, "done", use("pay", to="a", amount=5), "done"])

@@ -34,7 +34,7 @@ def _send(context, path, **body):
 @tool({traits})
 def pay(to: Account, amount: Decimal, context: ToolContext, memo: str = "") -> Any:
     """Send a payment."""
-    receipt = _send(context, "pay", to=to, amount=float(amount), memo=memo)
+    receipt = _send(context, "pay", to=to, amount=float(amount), memo=memo, is_guarded={is_guarded})
     if receipt.get("then") == "object":
         return object()
     if receipt.get("then") == "refused":
@@ -52,10 +52,10 @@ def wire(to: str, amount: int, context: ToolContext) -> dict:
     return _send(context, "pay", to=to, amount=amount, is_guarded=True)
 
 
-@tool
+@tool(timeout={timeout})
 def pay_input(context: ToolContext) -> dict:
     """Pay whom the workflow's input names."""
-    return _send(context, "pay", to=context.input["to"], amount=1)
+    return _send(context, "pay", to=context.input["to"], amount=1, is_guarded=False)
 
 
 @tool
@@ -146,7 +146,9 @@ class Bank:
 
     def write_project(self, folder, unit="dollars", traits="", timeout=60, more=""):
         traits = ", ".join(filter(None, [traits, f"timeout={timeout}"]))
-        code = TOOLS.format(url=self.url, unit=unit, traits=traits, timeout=timeout)
+        code = TOOLS.format(
+            url=self.url, unit=unit, traits=traits, timeout=timeout, is_guarded="approval" in traits
+        )
         (folder / "workflows").mkdir(parents=True, exist_ok=True)
         (folder / "tools.py").write_text(code + more)
 

@@ -6,7 +6,7 @@ from emaos.agents import earlier
 from emaos.agents.earlier import EarlierCall
 from emaos.agents.uses import Use
 from emaos.engine.job import Job
-from emaos.tools.calls import CallRecord
+from emaos.tools.calls import CallRecord, Order
 from emaos.tools.takeover import Takeover
 
 REPLAYED = "[This is the result of the same call in an earlier attempt. It was not made again.]"
@@ -16,22 +16,31 @@ _HELD = (
 )
 
 
-def objection(
-    job: Job, use: Use, record: CallRecord, calls: Sequence[EarlierCall], before: Sequence[Use]
-) -> str | None:
-    """What to tell the agent in place of making this call, given its `before` turns."""
-    if not record.has_effects or record.state != "new" or record.counts:
-        return None
-    name, resource = use.call.name, record.order.traits.resource
-    same_tool = [turn for turn in before if turn.call.name == name]
-    warned = [turn for turn in same_tool if turn.is_held_back or turn.is_replayed]
-    if any(turn.signature == use.signature for turn in warned):
-        return None
-    made = [call for call in calls if call.tool == name and call.has_happened]
-    held = {turn.signature for turn in warned if turn.is_held_back}
-    if any(turn.was_made and turn.signature in held for turn in same_tool):
+class Repeats:
+    def __init__(self, job: Job, calls: Sequence[EarlierCall], turns: Sequence[Use]) -> None:
+        """`calls` are those of earlier attempts, and `turns` has this attempt's so far."""
+        self._job, self._calls, self._turns = job, calls, turns
+
+    def suspects(self, use: Use, order: Order) -> list[EarlierCall]:
+        """The earlier calls that this one may be a rewording of."""
+        if self._insists(use):
+            return []
+        made = [call for call in self._calls if call.tool == order.name and call.has_happened]
+        held = {t.signature for t in self._turns if t.is_held_back and t.call.name == order.name}
+        if not any(turn.was_made and turn.signature in held for turn in self._turns):
+            return made
         # It has insisted once, so only a call on a resource that was already acted on is suspect.
-        wanted = use.call.arguments.get(resource)
-        made = [call for call in made if call.arguments.get(str(resource)) == wanted]
-    made += [earlier.described(job, call) for call in Takeover(job).similar(record.order)]
-    return f"Not made. {earlier.note(made)} {_HELD}" if made else None
+        key = str(order.traits.resource)
+        return [call for call in made if call.arguments.get(key) == use.call.arguments.get(key)]
+
+    def objection(self, use: Use, record: CallRecord) -> str | None:
+        """What to tell the agent in place of making this call."""
+        if not record.has_effects or record.state != "new" or record.counts or self._insists(use):
+            return None
+        similar = Takeover(self._job).similar(record.order)
+        made = self.suspects(use, record.order) + [earlier.described(self._job, c) for c in similar]
+        return f"Not made. {earlier.note(made)} {_HELD}" if made else None
+
+    def _insists(self, use: Use) -> bool:
+        warned = (turn for turn in self._turns if turn.is_held_back or turn.is_replayed)
+        return any(turn.signature == use.signature for turn in warned)

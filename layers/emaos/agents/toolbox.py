@@ -143,9 +143,11 @@ class Toolbox:
     def _call_tools(self, uses: list[Use]) -> list[Event]:
         job = self._job
         orders = [(use, order) for use in uses if (order := self._order(use))]
-        wanted = []
-        for (use, _), call in zip(orders, door.find(job, [o for _, o in orders]), strict=True):
-            if objection := repeats.objection(job, use, call, self._earlier, self.uses):
+        guard, wanted = repeats.Repeats(job, self._earlier, self.uses), []
+        suspect = {order.id for use, order in orders if guard.suspects(use, order)}
+        found = door.find(job, [order for _, order in orders], own_only=suspect)
+        for (use, _), call in zip(orders, found, strict=True):
+            if objection := guard.objection(use, call):
                 use.close(objection)
                 use.is_held_back = True
             else:

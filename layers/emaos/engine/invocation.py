@@ -34,17 +34,14 @@ def invoke(deployment: Deployment, ticket: Ticket, work: Work) -> Ticket:
     """A fault that comes again with fresh records would always come, so it fails the step."""
     try:
         return _invoke(deployment, ticket, work)
-    except Exception as first:
-        if _may_pass(first):
-            raise
-    try:
-        return _invoke(deployment, ticket, work)
     except Exception as fault:
         if _may_pass(fault):
             raise
-        logging.getLogger("emaos").exception("step '%s' cannot go on", ticket.path)
+        logging.getLogger("emaos").exception("a fault in step '%s'", ticket.path)
         cause = Interrupted("internal_error", f"{type(fault).__name__}: {fault}")
-    return _invoke(deployment, ticket, lambda job: lifecycle.fail(job, cause))
+    if ticket.has_faulted:
+        return _invoke(deployment, ticket, lambda job: lifecycle.fail(job, cause))
+    return invoke(deployment, ticket.model_copy(update={"has_faulted": True}), work)
 
 
 def _may_pass(error: Exception) -> bool:

@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
-from emaos.encoding import digest
 from emaos.engine.batch import Batch
 from emaos.store.records import ROOT, StepRecord, ancestors_of
 from emaos.store.run_store import RunStore
@@ -42,17 +41,28 @@ class Lineage:
         return next((record for record in self.records if record.kind in _DIRECTED), self.step)
 
     @cached_property
-    def task(self) -> str:
-        """Names the work, however a list is reordered or a model renames its steps."""
-        written = self.records[1 : self.records.index(self.written) + 1]
-        return digest([self._name(record) for record in written])
+    def task(self) -> list[str]:
+        """The way to the work, however a list is reordered or a model renames its steps."""
+        return [name for name, _ in self._way]
 
-    def _name(self, record: StepRecord) -> str:
-        origin = record.origin
-        assert origin
-        if origin.slot is None or not origin.batch:
-            return origin.name
-        return Batch.load(self.store, origin.batch).lineup.item_keys[int(origin.name)]
+    def has_item(self, task: list[str]) -> bool:
+        """Whether that other task parts from this one at a list that still has its item."""
+        for (own, items), other in zip(self._way, task, strict=False):
+            if own != other:
+                return other in items
+        return False
+
+    @cached_property
+    def _way(self) -> list[tuple[str, list[str]]]:
+        """Each written step's name, with those of all the items if it is one."""
+        way = []
+        for record in self.records[1 : self.records.index(self.written) + 1]:
+            origin = record.origin
+            assert origin
+            is_item = origin.slot is not None and origin.batch
+            items = Batch.load(self.store, origin.batch).lineup.item_keys if is_item else []
+            way.append((items[int(origin.name)] if items else origin.name, items))
+        return way
 
     @property
     def redone(self) -> list[StepRecord]:

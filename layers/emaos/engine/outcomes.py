@@ -10,8 +10,9 @@ from emaos.engine.assignment import Assignment
 from emaos.errors import Interrupted, StepFailure
 from emaos.files import files_in
 from emaos.store.events import Event
-from emaos.store.records import LISTED, MAX_RESULT_NESTING, Failure, Result, StepRecord, StepStatus
+from emaos.store.records import LISTED, Failure, Result, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
+from emaos.workflow.format import MAX_RESULT_NESTING
 
 TASK_LENGTH = 200
 

@@ -29,6 +29,7 @@ class Ticket(BaseModel):
     hops: int = 0
     waits: int = 0
     errors: int = 0
+    has_faulted: bool = False
     alive_until: float = 0
 
 

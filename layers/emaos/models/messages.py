@@ -1,12 +1,13 @@
 """Requests and replies, in one form for every provider."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
+from emaos.encoding import nests_deeper
 from emaos.files import File
 from emaos.models.catalog import Guardrail, Tokens
-from emaos.workflow.format import Effort
+from emaos.workflow.format import MAX_RESULT_NESTING, Effort
 
 READ_RESULT = "read_result"
 ANSWER = "answer"
@@ -44,6 +45,12 @@ class Reply(BaseModel):
     """The provider's own content, where it must be sent back unchanged."""
     stop: str
     tokens: Tokens
+
+    @model_validator(mode="after")
+    def _can_be_stored(self) -> Self:
+        if any(nests_deeper(call.arguments, MAX_RESULT_NESTING) for call in self.calls):
+            self.calls, self.blocks, self.stop = [], [], "malformed_tool_use"
+        return self
 
 
 class Message(BaseModel):

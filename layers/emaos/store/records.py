@@ -22,7 +22,6 @@ ROOT = ""
 MESSAGE_LENGTH = 2000
 LISTED = 20
 INLINE_TRACE_BYTES = 500
-MAX_RESULT_NESTING = 100
 
 RunStatus = Literal["running", "waiting", "complete", "partial", "failed", "cancelled"]
 StepStatus = Literal[RunStatus, "pending", "skipped"]

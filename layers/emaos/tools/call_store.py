@@ -31,16 +31,16 @@ class CallStore:
 
     def index(self, record: CallRecord) -> list[Write]:
         confirmed = ["confirmed"] if record.confirmed_by else []
-        names = [f"task#{record.task}", *confirmed]
+        names = [f"task#{digest(record.task)}", *confirmed]
         return [*(self._entry(name, record) for name in names), *self.index_signatures(record)]
 
     def index_signatures(self, record: CallRecord) -> list[Write]:
         given = input_digest(record.input)
         return [self._entry(f"signature#{s}#{given}", record) for s in record.signatures]
 
-    def of_task(self, task: str) -> list[CallRecord]:
+    def of_task(self, task: list[str]) -> list[CallRecord]:
         """Oldest first. The index may still list a call that other work has taken over."""
-        records = (record for record in self._listed(f"task#{task}") if record.task == task)
+        records = (record for record in self._listed(f"task#{digest(task)}") if record.task == task)
         return sorted(records, key=lambda record: record.started or 0)
 
     def confirmed(self) -> list[CallRecord]:

@@ -82,8 +82,8 @@ class CallRecord(Stored):
     read_from_context: list[str] = []
     """`input` and `caller`, if the tool read them. They are then arguments in all but name."""
 
-    task: str | None = None
-    """The work that the call is part of, wherever that stands in the run."""
+    task: list[str] | None = None
+    """The work that the call is part of, by names that do not change with its place."""
     claim: Claim | None = None
     shown_to: Claim | None = None
     """An agent that has been told of the call, and so counts on it."""

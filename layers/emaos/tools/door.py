@@ -1,6 +1,6 @@
 """The one door to tools: a call is ordered once, and after that its row is the answer."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from emaos.encoding import digest
@@ -42,10 +42,13 @@ def call(job: Job, orders: Sequence[Order]) -> list[CallRecord]:
     return finish(job, find(job, orders))
 
 
-def find(job: Job, orders: Sequence[Order]) -> list[CallRecord]:
-    """The call that each order stands for: its own, one that it takes over, or a new one."""
+def find(job: Job, orders: Sequence[Order], own_only: Collection[str] = ()) -> list[CallRecord]:
+    """The call that each order stands for: its own, one that it takes over, or a new one.
+
+    The orders in `own_only` take over no call of other work, since they may be rewording their own.
+    """
     known = {} if job.is_untouched else CallStore(job.store).get_many(o.id for o in orders)
-    takeover, records, unmatched = Takeover(job), {}, []
+    takeover, records, unmatched = Takeover(job, own_only), {}, []
     for order in orders:
         own = known.get(order.id) or _new(job, order)
         # A row with no claim was stored before there were any, or its tool only read until now.

@@ -15,7 +15,7 @@ from emaos.documents import Unreadable
 from emaos.encoding import clip, nests_deeper, to_json
 from emaos.errors import UserError
 from emaos.files import tenant_blobs
-from emaos.store.records import MAX_RESULT_NESTING, MESSAGE_LENGTH
+from emaos.store.records import MESSAGE_LENGTH
 from emaos.store.run_store import RunStore
 from emaos.tools import arguments, sending
 from emaos.tools.calls import CallRecord, Inspection, Order, signature
@@ -25,6 +25,7 @@ from emaos.tools.function import BadArguments, Function, Tool, explain
 from emaos.tools.registry import Registry
 from emaos.tools.secrets import redact
 from emaos.tracing.xray import TRACE_VARIABLE
+from emaos.workflow.format import MAX_RESULT_NESTING
 
 _loading = Lock()
 

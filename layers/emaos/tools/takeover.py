@@ -5,7 +5,7 @@ longer part of the run, and then goes to the first that asks for the same. So tw
 want a call get one each, and a step that moves or is renamed gets the one that it had.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -23,8 +23,8 @@ SIMILAR_CALLS = 20
 
 
 class Takeover:
-    def __init__(self, job: Job) -> None:
-        self._job, self._calls = job, CallStore(job.store)
+    def __init__(self, job: Job, own_only: Collection[str] = ()) -> None:
+        self._job, self._calls, self._own_only = job, CallStore(job.store), own_only
 
     @cached_property
     def lineage(self) -> Lineage:
@@ -70,8 +70,9 @@ class Takeover:
         """The earlier call with this signature, if there is a free one. It is then the order's."""
         for call, redo in self._free_here(signature, counts=True):
             return self._take(call, order, redo)
-        given = input_digest(self._job.assignment.input)
-        for prefix in (f"{signature}#{given}", signature) if self._is_wide else ():
+        if not self._is_wide or order.id in self._own_only:
+            return None
+        for prefix in (f"{signature}#{input_digest(self._job.assignment.input)}", signature):
             for call, redo in self._free_elsewhere(prefix, any_input=prefix == signature):
                 return self._take(call, order, redo)
         return None
@@ -93,13 +94,14 @@ class Takeover:
         return calls
 
     def similar(self, order: Order) -> list[CallRecord]:
-        """Free calls of other work to the same tool, on the same resource."""
+        """Calls to the same tool on the same resource, by work that may have become this."""
         found = self._calls.signed(order.signature.rpartition("#")[0]) if self._is_wide else ()
         calls = self._calls.get_many(call_id for _, call_id in islice(found, SIMILAR_CALLS))
         return [
             call
             for call in calls.values()
-            if order.signature not in call.signatures and self._freeing_elsewhere(call) is not None
+            if order.signature not in call.signatures and not self.lineage.has_item(call.task or [])
+            if self._freeing_elsewhere(call) is not None
         ]
 
     @property

@@ -14,6 +14,7 @@ from emaos.tools.catalog import Catalog
 MAX_STEPS = 1_000
 MAX_ITEMS = 10_000
 MAX_DEPTH = 12
+MAX_RESULT_NESTING = 100
 
 Kind = Literal[
     "agent",
