@@ -39,6 +39,7 @@ def gate(bank):
     "way", ["hang up", "cut", "504", "html", "object", "refused", "exit", "bug"]
 )
 def test_a_spoiled_reply_is_put_to_a_person(app, bank, way):
+    bank.write_project(app.project, client="httpx")
     bank.spoil_next(way)
     app.script(a=[use("pay", to="A", amount=5)] * 2 + ["done"])
     run = app.run(PAYER)
@@ -69,7 +70,9 @@ def test_an_agent_cannot_repeat_an_idempotent_call_under_a_new_key(app, bank):
     assert (len(bank.booked), len({payment["key"] for payment in bank.booked})) == (3, 1)
 
 
-def test_a_call_that_never_connected_has_not_happened(app, bank):
+@pytest.mark.parametrize("client", ["httpx", "urllib"])
+def test_a_call_that_never_connected_has_not_happened(app, bank, client):
+    bank.write_project(app.project, client=client)
     port = closed_port()
     run = app.run({"steps": [{"tool": "pay_at", "with": {"url": f"http://127.0.0.1:{port}"}}]})
     assert (run.status, run.error.code, outcomes(app, run)) == ("failed", "tool_error", ["failed"])

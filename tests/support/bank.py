@@ -10,25 +10,34 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from emaos import Client
 
 TOOLS = '''
-import json, os, subprocess, sys, time
+import json, os, subprocess, sys, time, urllib.error, urllib.request
 from decimal import Decimal
 from typing import Annotated, Any
 
-import httpx2
 from pydantic import AfterValidator
 
 from emaos import Partial, ToolContext, ToolError, tool
 
-BANK, UNIT = {url!r}, {unit!r}
+BANK, UNIT, CLIENT = {url!r}, {unit!r}, {client!r}
 Account = Annotated[str, AfterValidator(str.upper)]
+
+
+def _post(url, **body):
+    if CLIENT == "httpx":
+        import httpx2
+
+        return httpx2.post(url, json=body, timeout=100).raise_for_status().json()
+    return json.load(urllib.request.urlopen(url, json.dumps(body).encode()))
 
 
 def _send(context, path, **body):
     about = dict(key=context.idempotency_key, run=context.run_id, step=context.step_id)
-    reply = httpx2.post(f"{{BANK}}/{{path}}", json=dict(body, **about, unit=UNIT, pid=os.getpid()), timeout=100)
-    if reply.status_code == 402:
-        raise ToolError("the bank refused")
-    return reply.raise_for_status().json()
+    try:
+        return _post(f"{{BANK}}/{{path}}", **body, **about, unit=UNIT, pid=os.getpid())
+    except urllib.error.HTTPError as error:
+        if error.code == 402:
+            raise ToolError("the bank refused")
+        raise
 
 
 @tool({traits})
@@ -38,7 +47,7 @@ def pay(to: Account, amount: Decimal, context: ToolContext, memo: str = "") -> A
     if receipt.get("then") == "object":
         return object()
     if receipt.get("then") == "refused":
-        httpx2.post(receipt["url"])
+        _post(receipt["url"])
     if receipt.get("then") == "exit":
         os._exit(1)
     if receipt.get("then") == "bug":
@@ -95,13 +104,12 @@ def sleep(seconds: float) -> None:
 @tool(read_only=True)
 def reach(url: str, item: Any, context: ToolContext) -> Any:
     _send(context, "read", name="try")
-    socket_reply = httpx2.post(url + "/read", json=dict(name="item"))
-    return item if socket_reply.is_success else None
+    return _post(url + "/read", name="item") and item
 
 
 @tool
 def pay_at(url: str) -> None:
-    httpx2.post(url + "/pay", json=dict(to="X", amount=1))
+    _post(url + "/pay", to="X", amount=1)
 
 
 def is_good(output: Any, context: ToolContext) -> list[str]:
@@ -144,10 +152,17 @@ class Bank:
     def paid(self):
         return sorted(payment.get("to", "?") for payment in self.booked)
 
-    def write_project(self, folder, unit="dollars", traits="", timeout=60, more=""):
+    def write_project(
+        self, folder, unit="dollars", traits="", timeout=60, more="", client="urllib"
+    ):
         traits = ", ".join(filter(None, [traits, f"timeout={timeout}"]))
         code = TOOLS.format(
-            url=self.url, unit=unit, traits=traits, timeout=timeout, is_guarded="approval" in traits
+            url=self.url,
+            unit=unit,
+            client=client,
+            traits=traits,
+            timeout=timeout,
+            is_guarded="approval" in traits,
         )
         (folder / "workflows").mkdir(parents=True, exist_ok=True)
         (folder / "tools.py").write_text(code + more)

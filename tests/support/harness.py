@@ -107,9 +107,9 @@ def use(name, /, **arguments):
     return {"tool": {"name": name, "input": arguments}}
 
 
-def until(condition, seconds=PATIENCE):
+def until(condition, seconds=PATIENCE, pause=0.05):
     deadline = time.time() + seconds
     while not (value := condition()):
         assert time.time() < deadline, "it did not happen in time"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value

@@ -15,7 +15,7 @@ import psutil
 
 from emaos.errors import Conflict, UserError
 from emaos_cli.local import stack
-from tests.support.harness import use
+from tests.support.harness import until, use
 
 ROUNDS, LAST_ROUNDS = 5, 14
 VERSIONS = [("dollars", ""), ("cents", ""), ("cents", "approval=True")]
@@ -100,7 +100,8 @@ class Sequence:
             self._resume()
         if not is_calm and rng.random() < 0.3:
             self._interrupt()
-        before, self.run = self.run, self.world.app.wait(self.runs[-1])
+        until(lambda: service.store(self.runs[-1]).run().status != "running", 300, pause=0.5)
+        before, self.run = self.run, service.show(self.runs[-1])
         is_stuck = before and before.status == "partial" and before.missing == self.run.missing
         self.is_going = self.run.status != "complete" and not (is_calm and is_stuck)
         for step in (step for step in self.run.steps if step.question):
