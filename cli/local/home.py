@@ -1,6 +1,7 @@
 """EMAOS_HOME: one local stack's data, and the records of how it runs."""
 
 import os
+import stat
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
@@ -9,6 +10,22 @@ from platformdirs import user_data_path
 from pydantic import BaseModel, ValidationError
 
 from emaos.errors import UserError
+
+
+def make_private(folder: Path, variable: str) -> None:
+    """Whoever can write to the home or the cache chooses the code that the stack runs."""
+    fix = f"set {variable} to a folder of your own"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+        if status.st_uid != os.geteuid() or status.st_mode & stat.S_ISVTX:  # such as /tmp
+            cause = "this folder is another user's, or is shared by all"
+            raise UserError(cause, fix=fix, place=str(folder))
+        if status.st_mode & 0o077:
+            folder.chmod(0o700)
+    except OSError as error:
+        cause = f"cannot keep the local stack's files here: {error.strerror}"
+        raise UserError(cause, fix=fix, place=str(folder)) from error
 
 
 class Home:
@@ -22,15 +39,8 @@ class Home:
 
     def folder(self, name: str) -> Path:
         """A folder that only the user can read."""
-        try:
-            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.root / name).mkdir(mode=0o700, exist_ok=True)
-        except OSError as error:
-            raise UserError(
-                f"cannot keep the local stack's data here: {error.strerror}",
-                fix="set EMAOS_HOME to a folder that you can write to",
-                place=str(self.root),
-            ) from error
+        for folder in (self.root, self.root / name):
+            make_private(folder, "EMAOS_HOME")
         return self.root / name
 
     def log(self, name: str) -> Path:
@@ -45,7 +55,7 @@ class Record(BaseModel):
 
     @classmethod
     def read(cls, home: Home) -> Self:
-        file = home.root / cls.FILE
+        file = (home.folder(".") if home.root.exists() else home.root) / cls.FILE
         try:
             return cls.model_validate_json(file.read_bytes()) if file.exists() else cls()
         except ValidationError as error:

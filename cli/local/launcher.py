@@ -15,7 +15,7 @@ from emaos.errors import UserError
 from emaos_infra.cache import cache_root, digest, snapshot
 
 from . import programs, web
-from .home import Home
+from .home import Home, make_private
 from .servers import Server, listen, listen_anywhere
 
 REGION = "us-east-1"
@@ -30,6 +30,7 @@ class Emulator:
 
     @classmethod
     def installed(cls, *, enforce_iam: bool) -> "Emulator":
+        make_private(cache_root(), "EMAOS_CACHE")  # it holds the code that the stack runs
         sources = Path(__file__).with_name("emulator").glob("*.py")
         files = {f"emaos_emulator/{file.name}": file for file in sources}
         return cls(programs.runtime(), snapshot(files, cache_root() / "adapters"), enforce_iam)

@@ -21,6 +21,7 @@ from emaos_infra.cache import cache_root, digest
 
 from . import programs, web
 from .home import Home
+from .launcher import Emulator
 from .progress import working
 from .servers import Server, listen_anywhere
 from .setup import network
@@ -30,10 +31,22 @@ SKIPPED_FILES = ["*/*", "*_results.json", "trainer_state.json"]
 
 
 def start(home: Home, previous: Server | None) -> Server:
-    program = programs.ollama()
-    with listen_anywhere(previous) as free:
-        port = free.getsockname()[1]
-    environment = {
+    """Ollama has no login, and would let any user replace the model, so it runs enclosed."""
+    program, emulator = programs.ollama(), Emulator.installed(enforce_iam=False)
+    with listen_anywhere(previous) as listener:
+        port, inherited = listener.getsockname()[1], listener.fileno()
+        enclosure = (emulator.python, "-P", "-m", "emaos_emulator.enclosure", str(inherited))
+        return Server.start(
+            [*enclosure, program, "serve"],
+            port=port,
+            environment={**_environment(home, port), "PYTHONPATH": str(emulator.adapter)},
+            log=home.log("ollama"),
+            inherit=[inherited],
+        )
+
+
+def _environment(home: Home, port: int) -> dict[str, str]:
+    return {
         **network(),
         "HOME": str(home.folder("ollama")),
         "OLLAMA_CONTEXT_LENGTH": "8192",
@@ -42,9 +55,20 @@ def start(home: Home, previous: Server | None) -> Server:
         "OLLAMA_NO_CLOUD": "1",
         "OLLAMA_NOPRUNE": "1",  # another home may be in the middle of an import
     }
-    return Server.start(
-        [program, "serve"], port=port, environment=environment, log=home.log("ollama")
-    )
+
+
+@contextmanager
+def _online(home: Home) -> Iterator[Server]:
+    """A second Ollama, for a download: the stack's own cannot reach the network."""
+    with listen_anywhere(None) as free:
+        port = free.getsockname()[1]
+    command, log = (programs.ollama(), "serve"), home.log("ollama")
+    server = Server.start(command, port=port, environment=_environment(home, port), log=log)
+    try:
+        _wait_for(server, home)
+        yield server
+    finally:
+        server.stop()
 
 
 def has(model: str) -> bool:
@@ -53,18 +77,26 @@ def has(model: str) -> bool:
 
 def load(model: str, server: Server, home: Home) -> None:
     """Returns once the server answers and has the model."""
-    deadline = time.monotonic() + 60
-    while web.status(f"{server.url}/api/version") != 200:
-        if not server.is_running() or time.monotonic() > deadline:
-            raise UserError("Ollama did not start", fix=f"see {home.log('ollama')}")
-        time.sleep(0.05)
+    _wait_for(server, home)
     if has(model):
         return
     with FileLock(_store() / "import.lock"):
         if not has(model):
-            (_pull if ollama_name(model) == model else _import)(model, server)
+            if ollama_name(model) == model:
+                with _online(home) as online:
+                    _pull(model, online)
+            else:
+                _import(model, server)
             _drop_unused_blobs()
             _receipt(model).write_text(model)
+
+
+def _wait_for(server: Server, home: Home) -> None:
+    deadline = time.monotonic() + 60
+    while web.status(f"{server.url}/api/version") != 200:
+        time.sleep(0.05)
+        if not server.is_running() or time.monotonic() > deadline:
+            raise UserError("Ollama did not start", fix=f"see {home.log('ollama')}")
 
 
 def _import(repo: str, server: Server) -> None:

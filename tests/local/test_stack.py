@@ -16,9 +16,11 @@ import pytest
 from emaos import Client
 from emaos.errors import UserError
 from emaos.project import Project
-from emaos_cli.local import stack, template
+from emaos_cli.local import ollama, stack, template
 from emaos_cli.local.home import Home
 from emaos_cli.local.setup import Setup
+from emaos_infra.cache import cache_root
+from tests.local.strangers import NOBODY, curl, needs_root
 
 TOOLS = '''
 import os, time
@@ -250,6 +252,60 @@ def test_a_wrong_setting_says_what_to_do_and_starts_nothing(home, monkeypatch, s
         with pytest.raises(UserError, match=message):
             stack.up(Project(None))
     assert not (home / "stack.json").exists()
+
+
+@needs_root
+def test_another_user_is_refused_wherever_the_owner_is_served(home, project):
+    run(project, "greet")
+    status, deployment = stack.status(), stack.connect()
+    signed = deployment.presigned("put_object", 60, Key="uploads/default/a")
+    for request in [
+        [f"{status['endpoint_url']}/2015-03-31/functions"],
+        [f"{status['endpoint_url']}/_emaos/checkpoint", "-X", "POST"],
+        [f"{status['api_url']}/openapi.json"],
+        [signed, "-T", os.devnull],
+    ]:
+        assert (curl(*request, user=NOBODY), curl(*request)) == (403, 200)
+    sockets = [s for process in family(status["pid"]) for s in process.net_connections()]
+    ports = {s.laddr.port for s in sockets if s.status == psutil.CONN_LISTEN}
+    assert ports == {int(status["endpoint_url"].rpartition(":")[2])}
+
+
+def test_a_home_that_others_could_use_is_closed_or_refused(home, tmp_path, monkeypatch):
+    (home / "data").mkdir(parents=True)
+    for folder in (home, home / "data"):
+        folder.chmod(0o777)
+    stack.up(Project(None))
+    assert [f.stat().st_mode & 0o777 for f in (home, home / "data", cache_root())] == [0o700] * 3
+
+    (shared := tmp_path / "shared").mkdir()
+    shared.chmod(0o1777)
+    for variable in ("EMAOS_HOME", "EMAOS_CACHE"):
+        with monkeypatch.context() as patch, pytest.raises(UserError, match=f"set {variable}"):
+            patch.setenv(variable, str(shared))
+            stack.up(Project(None))
+    assert shared.stat().st_mode & 0o7777 == 0o1777
+
+
+@needs_root
+def test_another_users_home_is_refused(home):
+    (theirs := home.with_name("theirs")).mkdir()
+    os.chown(theirs, NOBODY, NOBODY)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(UserError, match="another user's"):
+        patch.setenv("EMAOS_HOME", str(theirs))
+        stack.connect()
+
+
+@needs_root
+def test_the_stacks_ollama_answers_its_owner_alone(home):
+    server = ollama.start(Home(), None)
+    try:
+        until(lambda: curl(f"{server.url}/api/tags") == 200)
+        if "no private network" in Home().log("ollama").read_text():
+            pytest.skip("this system allows no network namespace")
+        assert curl(f"{server.url}/api/tags", user=NOBODY) == 0
+    finally:
+        server.stop()
 
 
 def test_an_agent_answers_on_a_real_local_model(home, project, monkeypatch):

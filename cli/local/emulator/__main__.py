@@ -11,7 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
-from . import conditions, durability, housekeeping, lambdas, logins, machines, queries
+from . import admission, conditions, durability, housekeeping, lambdas, logins, machines, queries
 from .gateway import Gateway
 from .journal import Journal
 
@@ -28,15 +28,16 @@ def main(home: Path, listener: socket.socket) -> None:
         conditions.install()
         machines.install()
         queries.install()
-        state = durability.install(Journal(home / "data" / "journal.sqlite"))
+        state = durability.install(journal := Journal(home / "data" / "journal.sqlite"))
         logins.install(home)
-        housekeeping.start(home, functions)
+        housekeeping.start(home, functions, journal)
         gc.freeze()
         gc.set_threshold(50_000)  # the tables are millions of small objects with no cycles
 
         config = uvicorn.Config(
             Gateway(state),
             interface="asgi3",
+            http=admission.only_for({os.geteuid()}),
             ws="none",
             log_level="warning",
             access_log=False,

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from ministack.services import eventbridge, lambda_svc
 
+from .journal import Journal
 from .lambdas import Functions
 from .patching import replace
 
 LOG_BYTES = 20 * 2**20
 
 
-def start(home: Path, functions: Functions) -> None:
+def start(home: Path, functions: Functions, journal: Journal) -> None:
     # ministack would keep every event, log line and metric in memory. Logs go to files instead.
     replace(eventbridge, "_events_log_list", list)
     replace(lambda_svc, "_emit_lambda_logs", lambda *_, **__: None)
@@ -24,6 +25,7 @@ def start(home: Path, functions: Functions) -> None:
     def keep_house() -> None:
         while True:
             try:
+                journal.scrub()
                 functions.tend()
                 for log in (home / "logs").glob("*.log"):
                     rotate(log)

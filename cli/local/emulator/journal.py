@@ -14,6 +14,7 @@ FORMAT = 1
 SCHEMA = f"""
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA secure_delete = ON;
     PRAGMA user_version = {FORMAT};
     CREATE TABLE IF NOT EXISTS services (name TEXT PRIMARY KEY, state TEXT);
     CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, item TEXT);
@@ -34,6 +35,7 @@ class Journal:
         """Held for the whole of an operation, so that no commit takes half of one."""
         self._items: dict[ItemKey, Any] = {}
         self._services: dict[str, str] = {}
+        self._has_deleted = False
 
     def services(self) -> dict[str, str]:
         return dict(self._database.execute("SELECT name, state FROM services"))
@@ -66,6 +68,7 @@ class Journal:
                     for key, item in self._items.items():
                         if item is None:
                             database.execute("DELETE FROM items WHERE key = ?", [json.dumps(key)])
+                            self._has_deleted = True
                         else:
                             row = json.dumps(key), json.dumps(item)
                             database.execute("REPLACE INTO items VALUES (?, ?)", row)
@@ -73,6 +76,13 @@ class Journal:
                 halt()
             self._items.clear()
             self._services.clear()
+
+    def scrub(self) -> None:
+        """Empties the write-ahead log, where deleted items can still be read."""
+        with self.lock:
+            if self._has_deleted:
+                self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+                self._has_deleted = False
 
 
 def halt() -> NoReturn:
