@@ -28,6 +28,7 @@ def add_memory(
 
     model = embedder.chosen(project.settings, deployed=True)
     function.add_environment(embedder.MODEL_VARIABLE, model.model_dump_json())
+    function.add_environment(embedder.CAP_VARIABLE, str(project.settings.daily_usd))
     may.move_steps(function)
     may.embed(function, model.id)
     notes = ("ConditionCheckItem", "BatchWriteItem")  # It removes each once it has read it.

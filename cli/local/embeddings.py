@@ -17,6 +17,7 @@ def environment(settings: Settings) -> dict[str, str]:
     model = embedder.chosen(settings)
     return {
         embedder.MODEL_VARIABLE: model.model_dump_json(),
+        embedder.CAP_VARIABLE: str(settings.daily_usd),
         embedder.FOLDER_VARIABLE: str(_folder(model.id)),
     }
 

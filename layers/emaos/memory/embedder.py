@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 TITAN = "amazon.titan-embed-text-v2:0"
 MINILM = "Xenova/all-MiniLM-L6-v2"
 MODEL_VARIABLE = "EMAOS_EMBEDDER"
+CAP_VARIABLE = "EMAOS_EMBEDDER_DAILY_USD"
 FOLDER_VARIABLE = "EMAOS_EMBEDDER_FOLDER"
 WEIGHTS, TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
 

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from emaos.deployment import Deployment
 from emaos.errors import UserError
-from emaos.memory import embedder, embedding, index, learning
+from emaos.memory import embedder, index, learning, metering
 from emaos.memory.collection import Collection
 from emaos.memory.embedding import Vectors
 from emaos.memory.entries import MAX_LENGTH, Hit
@@ -57,13 +58,7 @@ class Searcher:
 def serve(deployment: Deployment, request: Request) -> Answer:
     """For a person, outside any run."""
     model = embedder.own()
-
-    def embed(texts: Sequence[str]) -> Vectors:
-        try:
-            return embedding.embed(model, texts)[0]
-        except Exception as error:  # Bedrock and the ONNX runtime each have their own.
-            raise UserError(f"cannot embed with {model.id}: {error}") from error
-
+    embed = partial(metering.embed, deployment, request.tenant, model)
     learning.catch_up(deployment, request.tenant)
     searcher = Searcher(model, embed)
     collection = Collection(deployment, request.tenant, request.run_id)
@@ -74,5 +69,5 @@ def serve(deployment: Deployment, request: Request) -> Answer:
             vectors = embed(query.texts_to_embed())
             answer.hits = searcher.search(collection, query, vectors, request.limit)
     except UserError as error:
-        return Answer(error=error.cause)
+        return Answer(error=error.cause, fix=error.fix)
     return answer

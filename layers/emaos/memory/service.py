@@ -42,6 +42,7 @@ class Answer(BaseModel):
     hits: list[Hit] = []
     unembedded: int = 0
     error: str | None = None
+    fix: str = ""
 
 
 class Memory:
@@ -161,7 +162,8 @@ class Memory:
 
 def _checked(answer: Answer) -> Answer:
     if answer.error:
-        raise UserError(answer.error, fix="put that right and try again; no entry is lost")
+        fix = answer.fix or "put that right and try again"
+        raise UserError(answer.error, fix=f"{fix}; no entry is lost")
     return answer
 
 

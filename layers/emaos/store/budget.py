@@ -6,6 +6,7 @@ transactions on one row would make parallel steps conflict.
 """
 
 import contextlib
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -94,7 +95,7 @@ class Ledger:
                 "SET #holds.#id = :hold ADD #usd :usd, #tokens :tokens",
                 " AND ".join(conditions),
                 {"id": hold.id},
-                hold=hold.model_dump_json() if cap.scope == RUN else hold.nonce,
+                hold=hold.model_dump_json() if cap.scope == hold.scopes[0] else hold.nonce,
                 concurrency=concurrency,
                 **wanted,
                 **{f"{name}_room": amount for name, amount in room.items()},
@@ -109,12 +110,22 @@ class Ledger:
                     return None
                 if cap.scope == RUN:
                     raise AlreadyHeld(Hold.model_validate_json(held)) from refusal
+            if cap.scope != RUN and self._lose_expired(row):
+                return self._reserve(hold, cap, concurrency)
             spent = {"usd": row["spent_usd"], "tokens": row["input_tokens"] + row["output_tokens"]}
             for name in room:
                 if spent[name] > room[name]:
                     raise _exceeded(cap, name, spent[name], wanted[name]) from refusal
             raise NoRoomYet from refusal
         return None
+
+    def _lose_expired(self, row: Row) -> bool:
+        """A hold that belongs to no run has no watchdog. It is booked once it is in the way."""
+        whole = (Hold.model_validate_json(held) for held in row["holds"].values() if "{" in held)
+        expired = [hold for hold in whole if hold.expires < time.time()]
+        for hold in expired:
+            self.settle(hold, Tokens(input=hold.input, output=hold.output), hold.usd)
+        return bool(expired)
 
     def settle(self, hold: Hold, tokens: Tokens, usd: Decimal) -> None:
         self._settle(hold, hold.scopes, tokens, usd)
