@@ -19,22 +19,26 @@ def export(
     run_id: RunId,
     values: Annotated[
         Path | None,
-        typer.Option(file_okay=False, help="Also save the large values that it names by hash."),
+        typer.Option(file_okay=False, help="Also save every value and file that it leads to."),
     ] = None,
     tenant: Tenant = None,
     stack: Stack = None,
 ) -> None:
     """Print a run's audit log as JSON Lines."""
-    from emaos.service.auditing import stored_values
+    from emaos.audit import references
+    from emaos.audit.chain import Tampered
 
     service = client(tenant, stack).service()
-    lines = service.export(run_id)
-    for line in lines:
-        print_json(line, one_line=True)
-    if values:
-        values.mkdir(parents=True, exist_ok=True)
-        for name in stored_values(lines):
-            (values / name).write_bytes(service.blobs.read(name))
+    try:
+        lines = service.export(run_id)
+        for line in lines:
+            print_json(line, one_line=True)
+        if folder := values:
+            folder.mkdir(parents=True, exist_ok=True)
+            references.follow(service.blobs, lines, lambda n, data: (folder / n).write_bytes(data))
+    except Tampered as finding:
+        typer.echo(f"error: the export is incomplete: {printable(str(finding))}", err=True)
+        raise typer.Exit(1) from None
 
 
 @app.command()
@@ -59,6 +63,13 @@ def verify(
         f"verified: {verified.entries} entries of run {verified.run_id}, "
         f"{verified.status} when sealed"
     )
+    if verified.values is None:
+        why = "--key checks the log alone" if key else "the deployment no longer holds the run"
+        print(f"stored values and files: not checked, since {why}")
+    else:
+        print(f"stored values and files: {verified.values} intact")
+    if verified.absent:
+        print(f"named as files, but not stored when the log was sealed: {verified.absent}")
 
 
 @app.command()
@@ -95,7 +106,12 @@ def erase(
     stack: Stack = None,
 ) -> None:
     """Delete everything that is stored for a tenant."""
+    from emaos.service import housekeeping
+
+    def tell(run_id: str) -> None:
+        typer.echo(f"waiting for the work that run {run_id} has in flight", err=True)
+
     emaos = client(tenant, stack)
     confirm(f"Delete every run, file, log and memory of tenant '{tenant}'?", yes)
-    emaos.erase()
+    housekeeping.erase(emaos.service().deployment, emaos.tenant, tell)
     print(f"erased tenant {tenant}")

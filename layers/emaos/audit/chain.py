@@ -35,6 +35,10 @@ class Verified:
     entries: int
     status: str
     """The run's status at the last seal."""
+    values: int | None = None
+    """How many stored values and files were checked; None if only the log was."""
+    absent: int = 0
+    """How many things that have the shape of a file were not stored when they were sealed."""
 
 
 def parse(text: Iterable[str | bytes]) -> list[Line]:

@@ -5,18 +5,23 @@ import contextlib
 import json
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from pydantic import BaseModel
 
-from emaos.audit.chain import SEAL, START, Line, canonical, linked
+from emaos.audit import references
+from emaos.audit.chain import SEAL, START, Line, Tampered, canonical, linked
 from emaos.deployment import Deployment
+from emaos.errors import NotFound
 from emaos.store.blobs import Ref
 from emaos.store.events import ENTRY, iso
 from emaos.store.records import FORMAT
 from emaos.store.run_store import RunStore
 from emaos.store.table import Refused
 
+SEAL_SECONDS = 20
+"""How long the sealer is waited for."""
 _SEALS = "seal#"
 
 
@@ -31,23 +36,35 @@ class Log:
 
     def __init__(self, store: RunStore) -> None:
         self._store = store
-        self.seals = [
-            Seal.model_validate_json(r["body"]) for r in store.audit.query(store.pk, _SEALS)
-        ]
+        self.seals = seals(store)
         self.entries: dict[str, Line] = {
             row["sk"]: json.loads(row["body"]) for row in store.audit.query(store.pk, ENTRY)
         }
 
-    @property
+    @cached_property
     def unsealed(self) -> list[str]:
-        sealed = {key for seal in self.seals for key, _ in self._store.blobs.load(seal.covers)}
+        sealed = {key for covered in self._covered for key, _ in covered}
         return [key for key in self.entries if key not in sealed]
+
+    @cached_property
+    def _covered(self) -> list[list[tuple[str, str]]]:
+        return [self._covered_by(seal) for seal in self.seals]
+
+    def _covered_by(self, seal: Seal) -> list[tuple[str, str]]:
+        """Read afresh, since a cached copy would hide a change."""
+        ref = seal.covers
+        try:
+            listed = json.loads(ref.text or self._store.blobs.read(str(ref.sha256)))
+            return [(key, sealed_hash) for key, sealed_hash in listed]
+        except (NotFound, TypeError, ValueError) as problem:
+            cause = "its list of entries was dropped or edited"
+            raise Tampered(f"the seal after entry {seal.line['entries']}: {cause}") from problem
 
     def lines(self) -> Iterator[Line]:
         """Entries carry the hashes that were sealed, so a row changed since then shows."""
         seq, prev = 0, START
-        for seal in self.seals:
-            for key, sealed_hash in self._store.blobs.load(seal.covers):
+        for seal, covered in zip(self.seals, self._covered, strict=True):
+            for key, sealed_hash in covered:
                 seq += 1
                 if key in self.entries:
                     yield {**linked(self.entries[key], seq, prev), "hash": sealed_hash}
@@ -67,6 +84,9 @@ class Log:
         if not keys:
             return
         tail = list(self._tail(keys))
+        absent = references.absent(store.blobs, tail)
+        if not store.find_run():  # It was erased while its values were being read.
+            return
         line = {
             "type": SEAL,
             "format": FORMAT,
@@ -79,12 +99,18 @@ class Log:
             "entries": tail[-1]["seq"],
             "head": tail[-1]["hash"],
         }
+        if absent:
+            line["absent"] = store.blobs.save(absent).for_audit()
         line["signature"] = _sign(store.deployment, canonical(line, "signature"))
         covers = store.blobs.save(
             [[key, entry["hash"]] for key, entry in zip(keys, tail, strict=True)]
         )
         row = {"format": FORMAT, "body": Seal(line=line, covers=covers).model_dump_json()}
         store.audit.write(store.audit.insert(store.pk, f"{_SEALS}{line['number']:06}", row))
+
+
+def seals(store: RunStore) -> list[Seal]:
+    return [Seal.model_validate_json(row["body"]) for row in store.audit.query(store.pk, _SEALS)]
 
 
 def seal(store: RunStore) -> None:

@@ -1,30 +1,32 @@
 """Exporting a run's log, and checking one."""
 
 import time
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from itertools import islice
 
-from emaos.audit import chain
+from emaos.audit import chain, references
 from emaos.audit.chain import Line, Tampered, Verified
-from emaos.audit.log import Log, public_key
+from emaos.audit.log import SEAL_SECONDS, Log, public_key
 from emaos.deployment import Deployment
-from emaos.errors import NotFound
-from emaos.files import files_in
-from emaos.store.events import Event
+from emaos.store.events import Event, iso
 from emaos.store.run_store import RunStore
 
-SEAL_SECONDS = 20
-_AFTER_THE_END = ("model.", "step.cancelled", "run.resumed", "person.")
+ENTRIES_A_SECOND = 200
+"""At the least. The sealer reads each value that an entry names."""
+_AFTER_THE_END = ("model.", "tool.", "memory.", "step.cancelled", "run.resumed", "person.")
 
 
 def export(store: RunStore) -> list[Line]:
     """The log, once what it holds now has been sealed. Only the sealer function may sign."""
     store.run()
-    log, patience = Log(store), time.time() + SEAL_SECONDS
+    log, began = Log(store), time.time()
     wanted = set(log.unsealed) if _may_seal(log) else set()
-    while wanted & set(log.unsealed) and time.time() < patience:
-        store.announce(Event("audit.requested", audited=False))
-        time.sleep(0.1 + (time.time() - patience + SEAL_SECONDS) / 2)
+    sealing, ask_at = len(wanted) / ENTRIES_A_SECOND, began
+    while wanted & set(log.unsealed) and time.time() < began + SEAL_SECONDS + sealing:
+        if time.time() >= ask_at:
+            store.announce(Event("audit.requested", audited=False))
+            ask_at = time.time() + sealing / 2
+        time.sleep(0.1 + (time.time() - began) / 2)
         log = Log(store)
     lines = list(log.lines())
     too_new = len(log.unsealed) if wanted and not wanted & set(log.unsealed) else 0
@@ -43,35 +45,27 @@ def verify_run(store: RunStore) -> Verified:
     verified = chain.verify(lines, public_key(store.deployment))
     if (verified.tenant, verified.run_id) != (store.tenant, store.run_id):
         raise Tampered(f"the log is that of another run, '{verified.run_id}'")
-    for name, seq in stored_values(lines).items():
-        try:
-            store.blobs.read(name)
-        except NotFound as problem:
-            raise Tampered(
-                f"entry {seq} refers to what was dropped or edited: {problem.cause}"
-            ) from problem
-    return verified
+    return _with_values(verified, store, lines)
 
 
 def verify_lines(deployment: Deployment, lines: list[Line]) -> Verified:
+    """An export outlasts its run. Once that is pruned or erased, only the log can be checked."""
     verified = chain.verify(lines, public_key(deployment))
-    seals = Log(RunStore(deployment, verified.tenant, verified.run_id)).seals
-    if seals and (entries := seals[-1].line["entries"]) > verified.entries:
+    store = RunStore(deployment, verified.tenant, verified.run_id)
+    log, run = Log(store), store.find_run()
+    has_the_id_come_again = run and iso(run.created) > lines[-1]["time"]
+    if has_the_id_come_again or not (run or log.entries or log.seals):
+        return verified
+    if log.seals and (entries := log.seals[-1].line["entries"]) > verified.entries:
         cause = f"the deployment has sealed {entries}"
         raise Tampered(
             f"the log is cut off after entry {verified.entries}, or is out of date: {cause}"
         )
-    return verified
+    if list(islice(log.lines(), len(lines))) != lines:
+        raise Tampered("the file is intact, but the deployment's own log was dropped or edited")
+    return _with_values(verified, store, lines)
 
 
-def stored_values(lines: list[Line]) -> dict[str, int]:
-    """The hash of each value or file that the log refers to, with the first entry that does."""
-    return {name: line["seq"] for line in reversed(lines) for name in _hashes(line)}
-
-
-def _hashes(line: dict[str, Any]) -> Iterator[str]:
-    for value in line.values():
-        if isinstance(value, dict) and value.keys() == {"sha256", "size"}:
-            yield value["sha256"]
-    if line["type"] == "run.started":
-        yield from (file.sha256 for file in files_in(line["input"]))
+def _with_values(verified: Verified, store: RunStore, lines: list[Line]) -> Verified:
+    values, absent = references.follow(store.blobs, lines)
+    return replace(verified, values=values, absent=absent)
