@@ -10,8 +10,8 @@ from emaos.audit.chain import Tampered
 from emaos.audit.log import public_key
 from emaos.errors import NotFound
 from emaos.service import housekeeping
-from emaos.store.table import Table
 from tests.support.harness import use
+from tests.support.leftovers import stored_for
 
 WORKFLOW = """
     agents: {a: {instructions: INSTRUCTED, tools: [pay]}}
@@ -104,16 +104,6 @@ def test_a_resumed_run_is_sealed_in_segments_and_cannot_be_cut_between_them(app)
     assert app.cli("verify", app.folder / "whole.jsonl").returncode == 0
     cut = app.cli("verify", app.folder / "cut.jsonl")
     assert cut.returncode == 1 and "cut off" in cut.stdout
-
-
-def stored_for(app, tenant):
-    deployment = app.client.service().deployment
-    tables = [name for field, name in deployment.resources if field.endswith("_table")]
-    rows = [row["pk"] for name in tables for row in Table(deployment, name).pages("scan", {})]
-    objects = deployment.client("s3").list_objects_v2(
-        Bucket=deployment.resources.bucket, Prefix=f"data/{tenant}/"
-    )
-    return [pk for pk in rows if pk.startswith(f"{tenant}#")] + objects.get("Contents", [])
 
 
 def test_erasing_a_tenant_leaves_nothing_of_it_and_touches_no_other(app, run):

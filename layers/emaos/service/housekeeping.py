@@ -3,10 +3,12 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from emaos.deployment import Deployment
 from emaos.engine import cache, stopping, watchdog
+from emaos.errors import Conflict
+from emaos.service.draining import drain
 from emaos.store.blobs import USED, Blobs
 from emaos.store.records import RunRecord
 from emaos.store.run_store import RunStore
@@ -14,6 +16,11 @@ from emaos.store.table import Table
 
 DAY = 86_400
 BY_TENANT, UNFINISHED = "by_tenant", "unfinished"
+LINGERING_SECONDS = 1800
+"""No invocation outlives its run by this long."""
+QUIET_SECONDS = 2
+"""For a function that read a run just before it was deleted, and is about to write."""
+ERASING_ROUNDS = 10
 
 
 def _indexed(deployment: Deployment, index: str) -> Iterator[RunStore]:
@@ -29,16 +36,48 @@ def recover(deployment: Deployment) -> None:
         watchdog.revive(store)
 
 
-def erase(deployment: Deployment, tenant: str) -> None:
-    """Delete all that is stored for a tenant."""
-    for store in _indexed(deployment, UNFINISHED):
-        if store.tenant == tenant:
+def erase(
+    deployment: Deployment, tenant: str, on_wait: Callable[[str], object] = lambda run_id: None
+) -> None:
+    """Delete all that is stored for a tenant. `on_wait` is told of each run that holds that up.
+
+    No condition can fence a write to S3, so the work in flight must end first.
+    """
+    runs = Table(deployment, deployment.resources.runs_table)
+    for _ in range(ERASING_ROUNDS):
+        # The inbox's queue goes first, or each cancelled run would make room for another.
+        runs.delete(queued := list(runs.query(f"{tenant}##inbox")))
+        for store in _stop_runs(deployment, tenant):
+            drain(store, on_wait)
+        if not (_delete_tenant(deployment, tenant) or queued):
+            return
+        time.sleep(QUIET_SECONDS)
+    cause = f"something keeps storing new data for tenant '{tenant}'"
+    raise Conflict(cause, fix="stop what starts its runs or uploads its files, then erase it")
+
+
+def _stop_runs(deployment: Deployment, tenant: str) -> list[RunStore]:
+    """Returns those that may still have work in flight."""
+    table, stores = Table(deployment, deployment.resources.runs_table), []
+    own = {"FilterExpression": "begins_with(pk, :own) AND attribute_exists(created)"}
+    for row in list(table.pages("scan", own, own=f"{tenant}#")):  # An index might lag.
+        run = RunRecord.from_row(row)
+        store = RunStore(deployment, tenant, run.id)
+        if not run.is_over:
             stopping.cancel(store, "erasure")
+        if not run.finished or time.time() < run.finished + LINGERING_SECONDS:
+            stores.append(store)
+    return stores
+
+
+def _delete_tenant(deployment: Deployment, tenant: str) -> int:
+    """Returns how much there was. The runs table goes first: no work starts without a run."""
+    found, keys = 0, {"FilterExpression": "begins_with(pk, :own)", "ProjectionExpression": "pk, sk"}
     for table in _tables(deployment):
-        rows = {"FilterExpression": "begins_with(pk, :own)", "ProjectionExpression": "pk, sk"}
-        table.delete(table.pages("scan", rows, own=f"{tenant}#"))
-    for area in ("data", "inbox", "outbox", "uploads"):
-        _delete_objects(deployment, f"{area}/{tenant}/")
+        table.delete(rows := list(table.pages("scan", keys, own=f"{tenant}#")))
+        found += len(rows)
+    areas = ("data", "inbox", "outbox", "uploads")
+    return found + sum(_delete_objects(deployment, f"{area}/{tenant}/") for area in areas)
 
 
 def prune(deployment: Deployment, days: float) -> int:
@@ -73,7 +112,7 @@ def _tables(deployment: Deployment) -> list[Table]:
     return [Table(deployment, name) for field, name in names if field.endswith("_table")]
 
 
-def _delete_objects(deployment: Deployment, prefix: str, unused_since: float = math.inf) -> None:
+def _delete_objects(deployment: Deployment, prefix: str, unused_since: float = math.inf) -> int:
     s3, bucket = deployment.client("s3"), deployment.resources.bucket
     pages = list(s3.get_paginator("list_object_versions").paginate(Bucket=bucket, Prefix=prefix))
     listed = [[*page.get("Versions", []), *page.get("DeleteMarkers", [])] for page in pages]
@@ -85,3 +124,4 @@ def _delete_objects(deployment: Deployment, prefix: str, unused_since: float = m
             done = s3.delete_objects(Bucket=bucket, Delete={"Objects": objects, "Quiet": True})
             if errors := done.get("Errors"):
                 raise PermissionError(f"{errors[0]['Key']} was not deleted: {errors[0]['Message']}")
+    return sum(version["Key"] not in in_use for page in listed for version in page)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from emaos.store.records import FORMAT, StepRecord
@@ -10,6 +10,7 @@ from emaos.store.run_store import RunStore
 
 LEASE_SECONDS = 30
 RENEW_WITHIN = 20
+_PREFIX = "lease#"
 
 
 class Lease:
@@ -48,5 +49,13 @@ def expired(store: RunStore, records: Iterable[StepRecord]) -> list[StepRecord]:
     return [r for key, r in late.items() if key not in leases or leases[key]["until"] < now]
 
 
+def held(store: RunStore, records: Sequence[StepRecord]) -> list[StepRecord]:
+    """Those for which a worker of any generation may be at work. One in a long pause is not."""
+    rows, now = list(store.calls.query(store.pk, _PREFIX)) if records else [], time.time()
+    live = (row["sk"] for row in rows if now < row["until"] < now + LEASE_SECONDS + RENEW_WITHIN)
+    paths = {key.removeprefix(_PREFIX).rpartition("#")[0] for key in live}
+    return [record for record in records if record.alive_until > now or record.path in paths]
+
+
 def _key(path: str, generation: int) -> str:
-    return f"lease#{path}#{generation}"
+    return f"{_PREFIX}{path}#{generation}"
