@@ -11,7 +11,7 @@ from emaos.deployment import Deployment
 from emaos.store.events import Event, iso
 from emaos.store.run_store import RunStore
 
-ENTRIES_A_SECOND = 200
+ENTRIES_A_SECOND = 50
 """At the least. The sealer reads each value that an entry names."""
 _AFTER_THE_END = ("model.", "tool.", "memory.", "step.cancelled", "run.resumed", "person.")
 
