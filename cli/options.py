@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -67,9 +68,7 @@ def json_option(option: str, given: str | None) -> Any:
         return None
     place = given[1:] if given.startswith("@") else option
     try:
-        if given.startswith("@"):
-            return json.loads(sys.stdin.buffer.read() if place == "-" else Path(place).read_bytes())
-        return json.loads(given)
+        return json.loads(_read(place) if given.startswith("@") else given)
     except OSError as problem:
         raise UserError(str(problem.strerror), fix="check the path", place=place) from problem
     except RecursionError as problem:
@@ -77,6 +76,15 @@ def json_option(option: str, given: str | None) -> Any:
     except ValueError as problem:
         fix = f"""write it as {option} '{{"name": "value"}}', or {option} @FILE in UTF-8"""
         raise UserError(f"not valid JSON: {problem}", fix=fix, place=place) from problem
+
+
+def _read(place: str) -> bytes:
+    from emaos.service.inputs import MAX_INPUT_BYTES, check_input_size
+
+    with nullcontext(sys.stdin.buffer) if place == "-" else Path(place).open("rb") as file:
+        data = file.read(MAX_INPUT_BYTES + 1)
+    check_input_size(len(data), place)
+    return data
 
 
 def confirm(question: str, yes: bool) -> None:

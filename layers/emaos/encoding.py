@@ -4,10 +4,43 @@ import hashlib
 import json
 from typing import Any
 
+_CONTAINERS = (dict, list, tuple)
+
 
 def to_json(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
-    return text.encode(errors="replace").decode()  # Half a surrogate pair cannot be stored.
+    text = strict_json(value)
+    try:
+        text.encode()
+    except UnicodeEncodeError:  # Half a surrogate pair cannot be stored.
+        return join_surrogates(text).encode(errors="replace").decode()
+    return text
+
+
+def strict_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+def join_surrogates(text: str) -> str:
+    """JSON escapes an emoji as two halves, which not every reader puts together again."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def why_not_json(value: Any) -> tuple[str, str] | None:
+    """The cause and the fix, if storing this value would fail or change it."""
+    try:
+        text = strict_json(value)
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            join_surrogates(text).encode()
+    except UnicodeEncodeError as problem:
+        half = ascii(problem.object[problem.start])
+        return f"holds {half}, which is half of a character", "give the whole character, in UTF-8"
+    except ValueError:
+        return "is not JSON compliant: a number must be finite", "give a finite number, or text"
+    except TypeError as problem:
+        return f"is not JSON: {problem}", "give JSON values only"
+    return None
 
 
 def to_text(value: Any) -> str:
@@ -29,8 +62,12 @@ def clip(text: str, length: int) -> str:
 
 
 def nests_deeper(value: Any, levels: int) -> bool:
-    level = [value]
-    for _ in range(levels + 1):
-        containers = [part for part in level if isinstance(part, dict | list)]
-        level = [p for c in containers for p in (c.values() if isinstance(c, dict) else c)]
-    return bool(level)
+    level = [value] if isinstance(value, _CONTAINERS) else []
+    for _ in range(levels):
+        level = [
+            part
+            for container in level
+            for part in (container.values() if isinstance(container, dict) else container)
+            if isinstance(part, _CONTAINERS)
+        ]
+    return any(level)

@@ -61,7 +61,7 @@ class Attachments:
             ) from problem
         file = File(
             sha256=sha256(data),
-            name=name,
+            name=name.encode(errors="replace").decode(),  # A file's name need not be UTF-8.
             size=len(data),
             media_type=documents.media_type(name, data),
         )

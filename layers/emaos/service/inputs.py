@@ -4,7 +4,9 @@ import json
 import re
 from typing import Any
 
-from emaos.encoding import clip, to_json
+import pydantic_core
+
+from emaos.encoding import clip, nests_deeper, to_json, why_not_json
 from emaos.errors import UserError
 
 MAX_INPUT_BYTES = 50_000_000
@@ -26,6 +28,12 @@ def check_file_size(size: int, name: str) -> None:
         raise UserError(f"it is over {MAX_FILE_BYTES // 10**6} MB", fix="split it", place=name)
 
 
+def check_input_size(size: int, place: str) -> None:
+    if size > MAX_INPUT_BYTES:
+        cause = f"it is over {MAX_INPUT_BYTES // 10**6} MB"
+        raise UserError(cause, fix="pass large data as files", place=place)
+
+
 def parse_json(data: bytes, place: str) -> Any:
     try:
         value = json.loads(data)
@@ -42,16 +50,35 @@ def _too_deep(place: str) -> UserError:
 
 
 def check_size(value: Any, place: str) -> None:
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        containers = [part for part in level if isinstance(part, dict | list)]
-        level = [p for c in containers for p in (c.values() if isinstance(c, dict) else c)]
-    if level:
+    """Refuses what is too large, too deep, or would not be stored as it is."""
+    size = _quick_size(value, place)
+    check_input_size(size or 0, place)
+    if nests_deeper(value, MAX_NESTING):
         raise _too_deep(place)
+    if why_not_json(value):
+        raise _not_json(value, place)
+    if size is None:
+        check_input_size(len(to_json(value).encode()), place)
+
+
+def _quick_size(value: Any, place: str) -> int | None:
+    """Several times faster than `json`, but too lenient to be the judge of anything else."""
     try:
-        size = len(to_json(value))
-    except (TypeError, ValueError) as problem:
-        raise UserError(str(problem), fix="give JSON values only", place=place) from problem
-    if size > MAX_INPUT_BYTES:
-        cause = f"it is over {MAX_INPUT_BYTES // 10**6} MB"
-        raise UserError(cause, fix="pass large data as files", place=place)
+        return len(pydantic_core.to_json(value))
+    except ValueError as problem:
+        if "Circular reference" in str(problem):
+            raise _too_deep(place) from problem
+        return None
+
+
+def _not_json(value: Any, place: str, path: str = "") -> UserError:
+    """Names the innermost part that is at fault."""
+    parts = enumerate(value) if isinstance(value, list) else ()
+    for key, part in value.items() if isinstance(value, dict) else parts:
+        if why_not_json(part):
+            step = f"[{key}]" if isinstance(key, int) else f".{clip(str(key), 60)}"
+            return _not_json(part, place, path + step)
+    reason = why_not_json(value)
+    assert reason
+    where = to_json(path.removeprefix(".")) if path else "it"
+    return UserError(f"{where} {reason[0]}", fix=reason[1], place=place)

@@ -1,13 +1,11 @@
 """From an upload to its run, and from the run to its result. Any message may come twice."""
 
-from typing import Any
-
 from emaos.deployment import Deployment
 from emaos.encoding import digest
 from emaos.errors import NotFound, UserError
 from emaos.service import Caller, Service, starting
 from emaos.service.deployed import deployed
-from emaos.service.inputs import check_file_size, parse_json
+from emaos.service.inputs import check_file_size, check_input_size, parse_json
 from emaos.triggers import messages, outbox
 from emaos.triggers.messages import Arrived, Object, Stopped
 from emaos.triggers.queue import Queue
@@ -38,11 +36,15 @@ def _receive(deployment: Deployment, named: Object) -> None:
         queue = Queue(deployment, service.tenant)
         if not queue.find(upload.run_id):
             definition = deployed().definition(upload.workflow)
-            check_file_size(found["ContentLength"], upload.name)
+            is_input = _is_input(definition, upload.name)
+            (check_input_size if is_input else check_file_size)(found["ContentLength"], upload.name)
             read = s3.get_object(Bucket=deployment.resources.bucket, Key=named.key, **version)
             if read["ETag"] != found["ETag"]:  # With no versions, it was replaced meanwhile.
                 return
-            given = _input(service, definition, upload.name, read["Body"].read())
+            if is_input:
+                given = parse_json(read["Body"].read(), upload.name)
+            else:
+                given = {"files": [service.upload(upload.name, read["Body"].read()).model_dump()]}
             upload.input = service.blobs.save(starting.checked_input(definition, given))
             queue.join(upload)
     except UserError as reason:
@@ -51,12 +53,11 @@ def _receive(deployment: Deployment, named: Object) -> None:
         _advance(service)
 
 
-def _input(service: Service, definition: Definition, name: str, data: bytes) -> Any:
+def _is_input(definition: Definition, name: str) -> bool:
+    """Whether the upload is the input itself, and not a file in it."""
     schema = definition.schema_of(definition.workflows[definition.root].input or {})
     takes_files = "files" in (*schema.get("properties", ()), *schema.get("required", ()))
-    if name.lower().endswith(".json") and not takes_files:
-        return parse_json(data, name)
-    return {"files": [service.upload(name, data).model_dump()]}
+    return name.lower().endswith(".json") and not takes_files
 
 
 def _advance(service: Service) -> None:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from jmespath.functions import Functions
-
 from emaos.errors import UserError, suggest
 from emaos.models.catalog import ALIASES, Model
 from emaos.project.settings import Settings
@@ -28,6 +26,7 @@ from emaos.workflow.format import (
     Workflow,
 )
 from emaos.workflow.source import Source
+from emaos.workflow.templates import check_template, fixed_text
 
 _ONLY_FOR = {
     "task": ("agent",),
@@ -143,6 +142,7 @@ class _Checker:
     def _critic(self, critic: Critic | None, place: _Place) -> None:
         if critic:
             self._models([critic.model], place.at("model"))
+            critic.rubric = [self._fixed(point, "rubric", place) for point in critic.rubric]
             for name in critic.checks:
                 self._from_project("check", name, self.build.catalog.checks, place.at("checks"))
 
@@ -156,9 +156,14 @@ class _Checker:
         agent.tools = [name for name in dict.fromkeys(agent.tools) if name not in agent.given_tools]
         for index, name in enumerate(agent.tools):
             self._from_project("tool", name, catalog.tools, place.at("tools", index))
-        if "${{" in agent.instructions:
-            cause = "instructions are fixed text, so an expression there is never filled in"
-            raise self._error(place.at("instructions"), cause, "move it to the step's 'task'")
+        agent.instructions = self._fixed(agent.instructions, "instructions", place)
+
+    def _fixed(self, text: str, key: str, place: _Place) -> str:
+        try:
+            return fixed_text(text)
+        except ExpressionError as problem:
+            cause = f"'{key}' is fixed text: {problem.cause}"
+            raise self._error(place.at(key), cause, problem.fix) from problem
 
     def _graph(self, steps: list[Step], place: _Place, *, in_order: bool = False) -> None:
         index_of: dict[str, int] = {}
@@ -186,7 +191,9 @@ class _Checker:
         for name in step.depends_on:
             self._known("step", name, place.steps, place.at("depends_on"))
         for keys, template in step.templates():
-            self._template(template, place.at(*keys))
+            # A schema's descriptions are plain text, in which braces are no mistake.
+            if keys != ("output",) or isinstance(template, str) or "${{" in str(template):
+                self._template(template, place.at(*keys))
         for key, value in (("when", step.when), ("with", step.with_)):
             if isinstance(value, str) and not lone_expression(value):
                 fix = "write it as ${{ … }}, with nothing outside the braces"
@@ -195,13 +202,20 @@ class _Checker:
         getattr(self, f"_{step.kind}_step")(step, place)
 
     def _template(self, template: Any, place: _Place) -> None:
-        try:
-            paths = list(paths_in(template))
-        except ExpressionError as problem:
-            raise self._error(place, problem.cause, problem.fix) from problem
-        for expression in expressions_in(template):
-            self._functions(expression.tree, place)
-        for root, *rest in paths:
+        if isinstance(template, dict | list):
+            for key, part in (
+                template.items() if isinstance(template, dict) else enumerate(template)
+            ):
+                self._template(part, place.at(key))
+        elif isinstance(template, str):
+            try:
+                check_template(template)
+            except ExpressionError as problem:
+                raise self._error(place, problem.cause, problem.fix) from problem
+            self._names(template, place)
+
+    def _names(self, template: str, place: _Place) -> None:
+        for root, *rest in paths_in(template):
             if root in ("true", "false", "null"):
                 raise self._error(place, f"'{root}' is read as a name", f"write `{root}`")
             if root == "item" and not place.in_fan_out:
@@ -213,13 +227,6 @@ class _Checker:
                 self._known("step", rest[0], place.steps, place)
                 if rest[1:]:
                     self._known("field", rest[1], ("output", "status", "error"), place)
-
-    def _functions(self, node: Any, place: _Place) -> None:
-        if isinstance(node, dict):
-            if node["type"] == "function_expression":
-                self._known("function", node["value"], Functions.FUNCTION_TABLE, place)
-            for child in node["children"]:
-                self._functions(child, place)
 
     def _agent_step(self, step: Step, place: _Place) -> None:
         if not any(expressions_in(step.agent)):
@@ -287,11 +294,13 @@ class _Checker:
     def _debate_step(self, step: Step, place: _Place) -> None:
         assert step.debate
         self._agents(step.debate.agents, place.at("debate", "agents"))
+        self._fixed(step.debate.group or "", "group", place.at("debate"))
         if step.debate.adjudicator:
             self._agents([step.debate.adjudicator], place.at("debate", "adjudicator"))
 
     def _approval_step(self, step: Step, place: _Place) -> None:
         assert step.approval
+        self._fixed(step.approval.group or "", "group", place.at("approval"))
         self._schema(step.approval.output, place.at("approval", "output"))
 
     def _workflow_step(self, step: Step, place: _Place) -> None:

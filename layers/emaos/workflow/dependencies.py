@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
 
 from emaos.workflow.expressions import steps_in
 from emaos.workflow.format import Step
+
+T = TypeVar("T")
 
 
 def needs(step: Step) -> list[str]:
@@ -16,7 +19,7 @@ def needs(step: Step) -> list[str]:
     return list(dict.fromkeys([*step.depends_on, *named, *nested]))
 
 
-def find_cycle(graph: Mapping[str, Sequence[str]]) -> list[str] | None:
+def find_cycle(graph: Mapping[T, Sequence[T]]) -> list[T] | None:
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

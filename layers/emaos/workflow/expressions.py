@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,7 +11,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.visitor import TreeInterpreter
 
-from emaos.encoding import clip, to_json, to_text
+from emaos.encoding import clip, to_json, to_text, why_not_json
 from emaos.errors import StepFailure, suggest
 from emaos.files import File, files_in, is_file
 
@@ -32,6 +33,22 @@ class _Missing(Exception):
     pass
 
 
+@contextmanager
+def _blaming(culprit: object) -> Iterator[None]:
+    """Whatever would fail again is the expression's error. A failed read of a value is not."""
+    try:
+        yield
+    except RecursionError as problem:
+        raise ExpressionError(f"{culprit}: it nests too deeply", "flatten it") from problem
+    except MemoryError as problem:
+        raise ExpressionError(f"{culprit}: its value is too large for memory") from problem
+    except _RECURRING as problem:
+        raise ExpressionError(f"{culprit}: {clip(str(problem), 500)}") from problem
+
+
+_RECURRING = (_Missing, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
 @dataclass(frozen=True)
 class Expression:
     source: str
@@ -41,10 +58,8 @@ class Expression:
         return "${{ " + self.source + " }}"
 
     def evaluate(self, scope: Mapping[str, Any], *, deciding: bool = False) -> Any:
-        try:
+        with _blaming(self):
             return _Interpreter(deciding).visit(self.tree, scope)
-        except (_Missing, JMESPathError, TypeError, ValueError) as problem:
-            raise ExpressionError(f"{self}: {clip(str(problem), 500)}") from problem
 
 
 class _Interpreter(TreeInterpreter):
@@ -102,7 +117,10 @@ class _Interpreter(TreeInterpreter):
     def visit_function_expression(self, node: Any, value: Any) -> Any:
         if node["value"] == "not_null" and not self._forgiving:
             return self._forgive(node, value)
-        return super().visit_function_expression(node, value)
+        result = super().visit_function_expression(node, value)
+        if isinstance(result, int | float) and why_not_json(result):
+            raise ValueError(f"{node['value']}() does not give a finite number")
+        return result
 
 
 def _literal(value: Any) -> Node:
@@ -133,7 +151,7 @@ def _expression_at(text: str, start: int) -> tuple[Expression, int]:
         source = text[start:end].strip()
         try:
             return Expression(source, jmespath.compile(source).parsed), end + 2
-        except (JMESPathError, RecursionError):
+        except (JMESPathError, RecursionError, LookupError, TypeError, ValueError):
             continue
     source = text[start : ends[0]].strip()
     raise ExpressionError(f"'{source}' is not a JMESPath expression", _syntax_fix(source))
@@ -219,12 +237,14 @@ def render(template: Any, scope: Mapping[str, Any]) -> Any:
 def render_text(template: str, scope: Mapping[str, Any]) -> tuple[str, list[File]]:
     """The text, and the files that it names."""
     values = [p.evaluate(scope) if isinstance(p, Expression) else p for p in parse(template)]
-    return "".join(map(describe, values)), list(files_in(values))
+    with _blaming(clip(template, 100)):
+        return "".join(map(describe, values)), list(files_in(values))
 
 
 def describe(value: Any) -> str:
     """A value as text, with each file standing as its name."""
-    return to_text(_name_files(value))
+    with _blaming("a value in the text"):
+        return to_text(_name_files(value))
 
 
 def _name_files(value: Any) -> Any:
@@ -239,7 +259,7 @@ def decide(condition: bool | str, scope: Mapping[str, Any]) -> bool:
     expression = lone_expression(condition)
     value = expression.evaluate(scope, deciding=True) if expression else condition
     if not isinstance(value, bool):
-        raise ExpressionError(
-            f"'when' must give true or false, and {expression} gave {clip(to_json(value), 60)}"
-        )
+        with _blaming(expression):
+            shown = clip(to_json(value), 60)
+        raise ExpressionError(f"'when' must give true or false, and {expression} gave {shown}")
     return value

@@ -18,7 +18,13 @@ def misfits(value: Any, schema: dict[str, Any], name: str = "$") -> list[str]:
         errors = list(islice(validator.iter_errors(value), 5))
     except Unresolvable as problem:
         return [f"the schema's $ref '{problem.ref}' is not inside the schema"]
+    except Exception as problem:  # Nothing but the two values is involved, so it would recur.
+        return [f"{name} cannot be checked against the schema: {_cause(problem)}"]
     return [f"{name}{error.json_path[1:]}: {_shorten(error.message)}" for error in errors]
+
+
+def _cause(problem: Exception) -> str:
+    return "it nests too deeply" if isinstance(problem, RecursionError) else _shorten(str(problem))
 
 
 def _shorten(message: str) -> str:
@@ -30,13 +36,17 @@ def flaw(schema: Any) -> str | None:
     """Why this is not a JSON Schema, if it is not."""
     from jsonschema import Draft202012Validator, SchemaError
 
+    from emaos.workflow.references import bad_reference
+
     if not isinstance(schema, dict):
         return "it is not an object"
     try:
         Draft202012Validator.check_schema(schema)
+        return bad_reference(schema)
     except SchemaError as error:
         return f"{error.json_path}: {_shorten(error.message)}"
-    return None
+    except Exception as problem:  # Such as a pattern that overflows `re`.
+        return _cause(problem)
 
 
 def with_defaults(value: Any, schema: dict[str, Any]) -> Any:

@@ -9,12 +9,14 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from emaos.encoding import clip, to_text
 from emaos.errors import UserError, suggest
+from emaos.workflow.constructor import BadValue, Constructor
 from emaos.workflow.format import NAME_PATTERN, Location
+from emaos.workflow.marks import mistyped
 
 MAX_BYTES = 2_000_000
 MAX_VALUES = 500_000
@@ -32,17 +34,23 @@ class Source:
             if path.stat().st_size > MAX_BYTES:
                 raise self._whole("the file is over 2 MB", "pass large values as input or files")
             yaml = YAML()
-            yaml.max_depth = MAX_NESTING
+            yaml.max_depth, yaml.Constructor = MAX_NESTING, Constructor
             self._tree = yaml.load(path.read_bytes())
             self.data = self._plain(self._tree)
         except OSError as problem:
             raise self._whole(str(problem.strerror), "check the path") from problem
         except (MaxDepthExceededError, RecursionError) as problem:
             raise self._whole("it nests too deeply", "flatten it") from problem
+        except BadValue as bad:
+            raise UserError(bad.cause, fix=bad.fix, place=f"{self.name}:{bad.line + 1}") from bad
         except MarkedYAMLError as problem:
             raise self._malformed(problem) from problem
-        except (YAMLError, ValueError) as problem:
-            cause = str(problem).splitlines()[0]
+        except UserError:
+            raise
+        except (
+            Exception
+        ) as problem:  # ruamel also fails with plain errors, on odd tags and escapes.
+            cause = str(problem).partition("\n")[0] or "not valid YAML"
             raise self._whole(cause, "save it as plain YAML in UTF-8") from problem
 
     def parse(self, model: type[M], **defaults: Any) -> M:
@@ -80,9 +88,14 @@ class Source:
             fix = "keep one of the two"
         elif "'\\t'" in cause:
             fix = "indent with spaces, not tabs"
+        elif mistake := mistyped(self._line(mark.line).replace("${{", "")):
+            cause, fix = mistake.cause, f"put quotes around the value, and {mistake.fix}"
         else:
             fix = "check the indentation, and put quotes around text that holds ': ' or '${{'"
         return UserError(f"not valid YAML: {cause}", fix=fix, place=f"{self.name}:{mark.line + 1}")
+
+    def _line(self, index: int) -> str:
+        return "".join(self.path.read_text("utf-8", "replace").splitlines()[index : index + 1])
 
     def _plain(self, node: Any) -> Any:
         if next(self._values) > MAX_VALUES:
