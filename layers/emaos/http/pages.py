@@ -6,14 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
-from emaos.encoding import clip
-from emaos.errors import NotFound
 from emaos.http import links
 from emaos.http.bodies import Events, RunPage, Runs, StepOrLink
 from emaos.service import Service, views
+from emaos.service.paging import Pager, id_of
 from emaos.store.blobs import Ref
 from emaos.store.events import ENTRY
-from emaos.store.records import RunRecord, StepRecord
+from emaos.store.records import RunRecord
 
 T = TypeVar("T")
 
@@ -26,10 +25,8 @@ RUNS_SEARCHED = 1000
 
 def run(service: Service, run_id: str, limit: int = STEPS, after: str | None = None) -> RunPage:
     store = service.store(run_id)
-    record, steps = store.run(), views.current_steps(store)
-    if after and not any(_id(step) == after for step in steps):
-        fix = "it was replaced by a retry; read from the first page"
-        raise NotFound(f"run '{run_id}' has no step '{clip(after, 100)}'", fix=fix, place="after")
+    record = store.run()
+    steps = Pager(store, record, read_ahead=limit + 2).steps(after)
     listed, has_more = first(steps, limit, lambda step: _inline_bytes(views.output_of(step)))
     view = views.assemble(store, record, listed, _is_inline)
 
@@ -43,7 +40,7 @@ def run(service: Service, run_id: str, limit: int = STEPS, after: str | None = N
     return RunPage(
         **{**dict(view), "steps": linked},
         output_url=link(record.result.output if record.result else None),
-        next=_id(listed[-1]) if has_more else None,
+        next=id_of(listed[-1]) if has_more else None,
     )
 
 
@@ -88,10 +85,6 @@ def first(entries: Iterable[T], limit: int, size: Callable[[T], int]) -> tuple[l
             return page, True
         page.append(entry)
     return page, False
-
-
-def _id(step: StepRecord | views.Step) -> str:
-    return step.path if isinstance(step, StepRecord) else step.id
 
 
 def _is_inline(ref: Ref) -> bool:

@@ -14,7 +14,7 @@ from emaos.audit.log import Log
 from emaos.encoding import clip
 from emaos.engine.assignment import Assignment
 from emaos.engine.batch import Batch
-from emaos.service.views import all_batches, current_steps
+from emaos.service.views import all_batches, current_steps, flags_of
 from emaos.store.records import ROOT, Failure, RunRecord, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
 from emaos.threads import in_background
@@ -71,6 +71,10 @@ class Node:
     @property
     def error(self) -> Failure | None:
         return self.record.result.error if self.record and self.record.result else None
+
+    @property
+    def flags(self) -> list[str]:
+        return flags_of(self.record) if self.record else []
 
     @property
     def title(self) -> str:

@@ -8,13 +8,14 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, PlainSerializer
 
-from emaos.engine.batch import PREFIX, Batch
+from emaos.engine.batch import PREFIX, Batch, Head
+from emaos.engine.lineup import Child
 from emaos.files import File
 from emaos.store import records
 from emaos.store.blobs import Ref
 from emaos.store.budget import Ledger
 from emaos.store.events import iso
-from emaos.store.records import ROOT, Result, RunRecord, RunStatus, StepRecord, StepStatus
+from emaos.store.records import ROOT, Origin, Result, RunRecord, RunStatus, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
 
 Dollars = Annotated[Decimal, PlainSerializer(float, return_type=float, when_used="json")]
@@ -53,6 +54,7 @@ class Question(View):
     details: Any = None
     group: str | None = None
     value_schema: dict[str, Any] | None = None
+    value_required: bool = False
 
 
 class Step(View):
@@ -61,6 +63,7 @@ class Step(View):
     attempts: int = 0
     output: Any = None
     error: Error | None = None
+    flags: list[str] = []
     kind: str
     started: str | None = None
     ended: str | None = None
@@ -133,7 +136,8 @@ def assemble(
         budget=Budget(**run.budget.model_dump()),
         forked_from=run.forked_from,
         steps=[
-            e if isinstance(e, Step) else _step(store, run, e, load(output_of(e))) for e in listed
+            e if isinstance(e, Step) else step_view(store, run, e, load(output_of(e)))
+            for e in listed
         ],
     )
 
@@ -153,13 +157,12 @@ def current_steps(store: RunStore, known: list[Batch] | None = None) -> Iterator
         batches[batch.head.owner].append(batch)
 
     def inside(parent: StepRecord) -> Iterator[StepRecord | Step]:
-        entries: dict[str, StepRecord | Step] = {}
-        for batch in sorted(batches[parent.path], key=lambda batch: batch.head.opened):
-            for name in batch.lineup.names if batch.head.life == parent.life else []:
-                path, kind = batch.path(name), batch.lineup.child(name).step.kind
-                entries[path] = Step(id=path, status="pending", kind=kind)
+        entries: dict[str, StepRecord | Step] = {
+            path: Step(id=path, status="pending", kind=child.step.kind)
+            for path, child in lined_up(parent, batches[parent.path]).items()
+        }
         for child in sorted(children[parent.path], key=lambda child: child.started or 0):
-            if _is_current(child, parent):
+            if is_current(child, parent):
                 entries[child.path] = child
         for entry in entries.values():
             yield entry
@@ -168,11 +171,25 @@ def current_steps(store: RunStore, known: list[Batch] | None = None) -> Iterator
     yield from inside(records[ROOT]) if ROOT in records else ()
 
 
-def _is_current(child: StepRecord, parent: StepRecord) -> bool:
+def lined_up(parent: StepRecord, batches: list[Batch]) -> dict[str, Child]:
+    """By path, the children that the step has listed in its present life."""
+    return {
+        batch.path(name): batch.lineup.child(name)
+        for batch in sorted(batches, key=lambda batch: batch.head.opened)
+        if batch.head.life == parent.life
+        for name in batch.lineup.names
+    }
+
+
+def is_current(child: StepRecord, parent: StepRecord) -> bool:
     origin = child.origin
-    assert origin
-    if child.ahead:
+    if not origin or origin.parent != parent.path or child.ahead:
         return False
+    return is_of_present(origin, parent)
+
+
+def is_of_present(origin: Origin | Head, parent: StepRecord) -> bool:
+    """Whether what was started there is still part of the step."""
     if parent.status in ("complete", "partial") and not parent.is_leaf:
         return origin.life == parent.life
     return origin.edition == parent.edition
@@ -186,13 +203,18 @@ def output_of(entry: StepRecord | Step) -> Ref | None:
     )
 
 
-def _step(store: RunStore, run: RunRecord, record: StepRecord, output: Any) -> Step:
+def flags_of(record: StepRecord) -> list[str]:
+    return record.result.flags if record.result and record.is_over else []
+
+
+def step_view(store: RunStore, run: RunRecord, record: StepRecord, output: Any = None) -> Step:
     step = Step(
         id=record.path,
         status="cancelled" if run.is_over and not record.is_over else record.status,
         attempts=record.attempts if record.started else 0,
         output=output,
         error=_error(record.result),
+        flags=flags_of(record),
         kind=record.kind,
         started=iso(record.started) if record.started else None,
         ended=iso(record.ended) if record.ended else None,
@@ -206,7 +228,7 @@ def _step(store: RunStore, run: RunRecord, record: StepRecord, output: Any) -> S
 
 def question(store: RunStore, asked: records.Question) -> Question:
     return Question(
-        **asked.model_dump(include={"key", "kind", "group", "value_schema"}),
+        **asked.model_dump(include={"key", "kind", "group", "value_schema", "value_required"}),
         prompt=store.blobs.load(asked.prompt),
         details=store.blobs.load(asked.details),
     )
