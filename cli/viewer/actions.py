@@ -9,6 +9,7 @@ from starlette.datastructures import FormData, UploadFile
 
 from emaos.audit.chain import Tampered
 from emaos.errors import Conflict, UserError
+from emaos.store.records import Question
 
 from . import forms
 from .forms import text_of
@@ -59,12 +60,17 @@ def answer(site: Site, form: FormData, run_id: str) -> dict[str, str]:
     if verdict not in ("approve", "reject") or not (key := text_of(form, "question")):
         raise UserError("the answer is incomplete", fix="use the Approve or the Reject button")
     record = service.store(run_id).step(path)
-    schema = record.question.value_schema if record and record.question else None
     is_yes = verdict == "approve"
-    value = forms.read_value(schema, form) if is_yes and schema is not None else None
+    value = _value(record.question, form) if is_yes and record and record.question else None
     comment = text_of(form, "comment")
     service.answer(run_id, path, approved=is_yes, comment=comment, value=value, question=key)
     return {"notice": f"{'Approved' if is_yes else 'Rejected'} {path}."}
+
+
+def _value(asked: Question, form: FormData) -> Any:
+    if asked.kind == "outcome_unknown":
+        return forms.json_or_text(text_of(form, "result"))
+    return None if asked.value_schema is None else forms.read_value(asked.value_schema, form)
 
 
 def cancel(site: Site, form: FormData, run_id: str) -> dict[str, str]:
@@ -80,7 +86,8 @@ def resume(site: Site, form: FormData, run_id: str) -> dict[str, str]:
 
 def fork(site: Site, form: FormData, run_id: str) -> dict[str, str]:
     model = text_of(form, "model") or None
-    forked = site.client.fork(run_id, text_of(form, "step"), model=model, wait=False)
+    consent: dict[str, Any] = {"repeat_effects": True} if "repeat_effects" in form else {}
+    forked = site.client.fork(run_id, text_of(form, "step"), model=model, wait=False, **consent)
     return {"go": site.url("runs", forked.id)}
 
 

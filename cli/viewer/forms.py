@@ -6,6 +6,7 @@ from typing import Any
 
 from starlette.datastructures import FormData
 
+from emaos.encoding import why_not_json
 from emaos.errors import UserError
 
 from .text import label, plain
@@ -79,6 +80,14 @@ def from_json(typed: str, place: str) -> Any:
     except (ValueError, RecursionError) as problem:
         fix = 'write it as JSON, such as 12.5, ["a", "b"] or {"name": "value"}'
         raise UserError(f"not valid JSON: {problem}", fix=fix, place=place) from problem
+
+
+def json_or_text(typed: str) -> Any:
+    try:
+        value = json.loads(typed)
+    except (ValueError, RecursionError):
+        return typed or None
+    return typed if why_not_json(value) else value
 
 
 def fields_of(schema: dict[str, Any], values: dict[str, Any] | None = None) -> list[Field]:

@@ -19,6 +19,7 @@ from . import forms
 from .chart import Chart
 from .graph import layout
 from .site import Site, page
+from .text import timestamp
 
 PAGE = 50
 _REFRESH_MILLISECONDS = {"running": 600, "waiting": 1500, "complete": 0}
@@ -83,9 +84,7 @@ def _explained(service: Service, story: Story, node: Node, query: QueryParams) -
         "graph": layout(node) if node.children else None,
         "chart": Chart(node, in_full="all" in query),
         "spends": [story.by_step[n.path] for n in inside if n.path in story.by_step],
-        "questions": [
-            (r.path, views.question(story.store, r.question)) for r in asking if r.question
-        ],
+        "asking": [views.step_view(story.store, story.run, record) for record in asking],
     }
 
 
@@ -104,6 +103,15 @@ def _review_state(service: Service, story: Story) -> dict[str, Any]:
 
 def approvals(site: Site, query: QueryParams) -> Response:
     return site.page("inbox", waiting=inbox.questions(site.service()))
+
+
+def outcome(site: Site, query: QueryParams, run_id: str) -> Response:
+    path, key = query.get("step", ""), query.get("question", "")
+    try:
+        since = timestamp(query["since"]) if "since" in query else 0
+    except ValueError as problem:
+        raise UserError(str(problem), fix="give an ISO 8601 time", place="since") from problem
+    return site.page("outcome", outcome=inbox.outcome(site.service(), run_id, path, key, since))
 
 
 def start(site: Site, query: QueryParams) -> Response:
@@ -156,6 +164,7 @@ ROUTES = [
     page("/start", start),
     page("/runs/{run_id}", run),
     page("/runs/{run_id}/step", step),
+    page("/runs/{run_id}/outcome", outcome),
     page("/runs/{run_id}/log", log),
     page("/runs/{run_id}/json", result),
     page("/files/{sha256}", file),

@@ -122,7 +122,7 @@ def test_an_approval_is_answered_from_the_inbox_by_keyboard(app, viewer, page):
     expect(call).to_contain_text(re.compile("wire.*DE89370400440532013000.*5200", re.DOTALL))
     assert not [effect for effect in app.effects() if "wire" in str(effect)]
     call.get_by_role("button", name="Approve").click()
-    expect(call).to_have_count(0)
+    expect(call).to_contain_text("Approved by tester")
     press(page, "Reject")
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
     signed = {"by": "tester", "comment": "As agreed", "value": {"cents": 5200}}

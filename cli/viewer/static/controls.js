@@ -1,6 +1,7 @@
 // Forms are sent in the background, so that a refusal loses nothing that was typed or chosen.
 
 import { refresh } from "./live.js";
+import { holdHeight, isSettled, settle } from "./questions.js";
 
 const notice = document.getElementById("notice");
 const sending = new WeakSet();
@@ -38,7 +39,12 @@ document.addEventListener("submit", async (event) => {
     sessionStorage.setItem("notice", answer.notice ?? "");
     return location.assign(answer.go);
   }
-  const place = form.isConnected && form.querySelector(".error");
+  if (form.matches(".question")) {
+    holdHeight(form);
+    if (answer.error) await refresh(); // A colleague may have been quicker.
+    else settle(form);
+  }
+  const place = form.isConnected && !isSettled(form) && form.querySelector(".error");
   if (place) place.textContent = answer.error ?? "";
   if (!(place && answer.error)) tell(answer.error ?? answer.notice, "error" in answer);
   if (!answer.error) await refresh();

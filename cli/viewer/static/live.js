@@ -1,6 +1,8 @@
 // Keeps the page up to date: fetches it again, and changes only what differs, so that focus,
 // scrolling, open folds and typed text all stay.
 
+import { holdHeight, updateQuestions } from "./questions.js";
+
 const offline = document.getElementById("offline");
 let timer;
 let latest = 0;
@@ -12,7 +14,7 @@ export async function refresh() {
   try {
     const response = await fetch(location.href);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    if (turn === latest) show(page, response.ok);
+    if (turn === latest) await show(page, response.ok);
   } catch {
     warn("The viewer has stopped, so this page is out of date. Run emaos ui again.");
   }
@@ -26,7 +28,10 @@ function show(page, isOk) {
   }
   offline.hidden = true;
   document.title = page.title;
+  // A page that got shorter would scroll, and move the cards.
+  if (main.querySelector(".question")) holdHeight(document.body);
   morph(main, fresh);
+  return updateQuestions(page);
 }
 
 function warn(message) {

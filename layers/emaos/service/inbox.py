@@ -1,10 +1,16 @@
-"""Every question that waits for a person."""
+"""Every question that waits for a person, and what became of one that waits no more."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
+from emaos.audit.chain import Line
 from emaos.service.housekeeping import UNFINISHED
 from emaos.service.runs import Service
 from emaos.service.views import Run, Step
+from emaos.store.blobs import Ref
+from emaos.store.events import ENTRY
 from emaos.store.table import Table
 
 
@@ -25,3 +31,45 @@ def _runs_that_have_asked(service: Service) -> Iterator[Run]:
         run = service.store(row["pk"].partition("#")[2]).find_run()
         if run and run.has_asked:
             yield service.show(run.id, outputs=False)
+
+
+@dataclass
+class Outcome:
+    approved: bool | None = None
+    """None if the question was withdrawn."""
+    by: str | None = None
+    comment: str = ""
+    kind: str | None = None
+    value: Any = None
+
+
+def outcome(service: Service, run_id: str, path: str, key: str, since: float) -> Outcome:
+    """`since` is when the step started: before that, it may have asked the same question."""
+    withdrawal = None
+    for entry in _latest_first(service, run_id, since):
+        kind, is_own = entry["type"], entry["step_id"] == path
+        if is_own and kind == "person.answered" and entry.get("question", key) == key:
+            value = _value(service, entry.get("value"))
+            return Outcome(entry["approved"], entry["by"], entry["comment"], entry["kind"], value)
+        if kind == "run.finished" and entry["status"] == "cancelled":
+            withdrawal = Outcome(by=entry.get("by"), comment="The run was cancelled.")
+        elif is_own and kind == "step.failed":
+            withdrawal = Outcome(comment=entry["message"])
+    return withdrawal or Outcome(comment="The step no longer asks this.")
+
+
+def _latest_first(service: Service, run_id: str, since: float) -> Iterator[Line]:
+    store = service.store(run_id)
+    query = {
+        "KeyConditionExpression": "pk = :pk AND sk BETWEEN :first AND :last",
+        "ScanIndexForward": False,
+    }
+    first = f"{ENTRY}{since * 1e9:020.0f}"
+    rows = store.audit.pages("query", query, pk=store.pk, first=first, last=f"{ENTRY}~")
+    return (json.loads(row["body"]) for row in rows)
+
+
+def _value(service: Service, logged: dict[str, Any] | None) -> Any:
+    if logged and "sha256" in logged:
+        return service.blobs.load(Ref(**logged))
+    return logged["value"] if logged else None
