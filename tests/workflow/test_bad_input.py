@@ -110,6 +110,7 @@ def test_honest_braces_pass(tmp_path, text):
         ("1e999", "must be finite"),
         ("0x" + "f" * 5000, "must be finite"),
         ("${{ `[1e999]` }}", "must be finite"),
+        ("${{ not_null(&input) }}", "'&' is only for"),
         ("${{ `NaN` }}", "must be finite"),
         ("${{ " + "input||" * 500 + "input }}", "nests too deeply"),
         (r'"\ud83d"', "half of a character"),
@@ -171,6 +172,13 @@ def test_a_schema_may_recur_through_its_parts():
 )
 def test_a_check_that_cannot_be_made_is_a_misfit(value, schema):
     assert "cannot be checked" in misfits(value, schema)[0]
+
+
+def test_it_does_not_matter_where_the_stack_runs_out():
+    def deeper(frames):
+        return deeper(frames - 1) if frames else misfits(1, {"not": {"$ref": "#"}})
+
+    assert all("nests too deeply" in deeper(frames)[0] for frames in range(12))
 
 
 @pytest.mark.parametrize(

@@ -18,13 +18,20 @@ def misfits(value: Any, schema: dict[str, Any], name: str = "$") -> list[str]:
         errors = list(islice(validator.iter_errors(value), 5))
     except Unresolvable as problem:
         return [f"the schema's $ref '{problem.ref}' is not inside the schema"]
-    except Exception as problem:  # Nothing but the two values is involved, so it would recur.
+    except BaseException as problem:  # Nothing but the two values is involved, so it would recur.
+        if not (isinstance(problem, Exception) or _is_too_deep(problem)):
+            raise
         return [f"{name} cannot be checked against the schema: {_cause(problem)}"]
     return [f"{name}{error.json_path[1:]}: {_shorten(error.message)}" for error in errors]
 
 
-def _cause(problem: Exception) -> str:
-    return "it nests too deeply" if isinstance(problem, RecursionError) else _shorten(str(problem))
+def _is_too_deep(problem: BaseException) -> bool:
+    # Where the limit is reached inside rpds, jsonschema's Rust maps, it comes as a panic.
+    return isinstance(problem, RecursionError) or type(problem).__name__ == "PanicException"
+
+
+def _cause(problem: BaseException) -> str:
+    return "it nests too deeply" if _is_too_deep(problem) else _shorten(str(problem))
 
 
 def _shorten(message: str) -> str:

@@ -50,7 +50,7 @@ class Source:
         except (
             Exception
         ) as problem:  # ruamel also fails with plain errors, on odd tags and escapes.
-            cause = str(problem).partition("\n")[0] or "not valid YAML"
+            cause = "not valid YAML: " + str(problem).partition("\n")[0]
             raise self._whole(cause, "save it as plain YAML in UTF-8") from problem
 
     def parse(self, model: type[M], **defaults: Any) -> M:

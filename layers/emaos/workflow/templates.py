@@ -8,6 +8,7 @@ from emaos.workflow.expressions import Expression, ExpressionError, Node, parse
 from emaos.workflow.marks import mistyped, quoted
 
 MAX_NESTING = 200
+_TAKE_A_KEY = ("map", "max_by", "min_by", "sort_by")
 
 
 def check_template(text: str) -> None:
@@ -24,15 +25,17 @@ def _check_expression(expression: Expression) -> None:
     _check_node(expression.tree)
 
 
-def _check_node(node: Node) -> None:
+def _check_node(node: Node, caller: str | None = None) -> None:
     functions = Functions.FUNCTION_TABLE
     if node["type"] == "function_expression" and (name := node["value"]) not in functions:
         raise ExpressionError(f"function '{name}' is not defined", suggest(name, functions))
     if node["type"] == "literal" and (reason := why_not_json(node["value"])):
         raise ExpressionError(f"a value in backticks {reason[0]}", reason[1])
+    if node["type"] == "expref" and caller not in _TAKE_A_KEY:
+        raise ExpressionError(f"'&' is only for {', '.join(_TAKE_A_KEY)}", "remove it")
     for child in node["children"]:
         if isinstance(child, dict):
-            _check_node(child)
+            _check_node(child, node.get("value"))
 
 
 def fixed_text(text: str) -> str:
