@@ -1,6 +1,7 @@
 """A run's steps from a given one on, in the order of `current_steps`, read as they are needed."""
 
 from collections.abc import Iterator
+from itertools import islice
 from threading import Lock
 
 from cachetools import LRUCache, cached
@@ -8,12 +9,14 @@ from cachetools import LRUCache, cached
 from emaos.encoding import clip
 from emaos.engine.batch import PREFIX, Batch, Head
 from emaos.errors import NotFound
-from emaos.service.views import Step, is_current, is_of_present, lined_up
+from emaos.service.views import Step, current_steps, is_current, is_of_present, lined_up
 from emaos.store.records import ROOT, RunRecord, StepRecord, step_key
 from emaos.store.run_store import RunStore
 from emaos.workflow.definition import Definition
 
 Entry = StepRecord | Step
+
+SMALL_PAGES = 2
 
 
 class Pager:
@@ -22,15 +25,34 @@ class Pager:
         self._delegates: dict[str, bool] = {}
 
     def steps(self, after: str | None = None) -> Iterator[Entry]:
-        return self._inside(self._store.step(ROOT), after)
+        if not self._is_small():
+            return self._inside(self._store.step(ROOT), after)
+        entries = current_steps(self._store)
+        if after and not any(id_of(entry) == after for entry in entries):
+            raise self._gone(after)
+        return entries
+
+    def _is_small(self) -> bool:
+        """Then one read of it all is quicker than one for each pattern."""
+        store, most = self._store, SMALL_PAGES * self._read_ahead
+        query = {
+            "KeyConditionExpression": "pk = :pk AND begins_with(sk, :prefix)",
+            "ProjectionExpression": "sk",
+            "Limit": most + 1,
+        }
+        keys = store.runs.pages("query", query, pk=store.pk, prefix=step_key(""))
+        return next(islice(keys, most, None), None) is None
+
+    def _gone(self, path: str) -> NotFound:
+        cause = f"run '{self._run.id}' has no step '{clip(path, 100)}'"
+        fix = "it was replaced by a retry; read from the first page"
+        return NotFound(cause, fix=fix, place="after")
 
     def _inside(self, parent: Entry | None, after: str | None = None) -> Iterator[Entry]:
         children = self._children(parent, after) if isinstance(parent, StepRecord) else iter(())
         if after:
             if not (holder := next(children, None)):
-                cause = f"run '{self._run.id}' has no step '{clip(after, 100)}'"
-                fix = "it was replaced by a retry; read from the first page"
-                raise NotFound(cause, fix=fix, place="after")
+                raise self._gone(after)
             yield from self._inside(holder, None if id_of(holder) == after else after)
         for child in children:
             yield child

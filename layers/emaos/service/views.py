@@ -157,16 +157,16 @@ def current_steps(store: RunStore, known: list[Batch] | None = None) -> Iterator
         batches[batch.head.owner].append(batch)
 
     def inside(parent: StepRecord) -> Iterator[StepRecord | Step]:
-        entries: dict[str, StepRecord | Step] = {
-            path: Step(id=path, status="pending", kind=child.step.kind)
-            for path, child in lined_up(parent, batches[parent.path]).items()
-        }
+        entries: dict[str, StepRecord | Child] = {**lined_up(parent, batches[parent.path])}
         for child in sorted(children[parent.path], key=lambda child: child.started or 0):
             if is_current(child, parent):
                 entries[child.path] = child
-        for entry in entries.values():
-            yield entry
-            yield from inside(entry) if isinstance(entry, StepRecord) else ()
+        for path, entry in entries.items():
+            if isinstance(entry, Child):
+                yield Step(id=path, status="pending", kind=entry.step.kind)
+            else:
+                yield entry
+                yield from inside(entry)
 
     yield from inside(records[ROOT]) if ROOT in records else ()
 
