@@ -114,7 +114,7 @@ def _what_next(client: Client, run: Run) -> Iterable[str]:
         yield f"waiting: {step.id}: {asked.prompt}"
         if asked.kind in ("tool_call", "outcome_unknown"):  # The step may go on to ask another.
             answer += f" --question {shlex.quote(asked.key)}"
-        if asked.kind == "outcome_unknown" or getattr(asked, "value_required", False):
+        if asked.kind == "outcome_unknown" or asked.value_required:
             answer += " --value JSON"
         yield f"  {_command(client, answer)}   (or reject)"
     if run.status in ("failed", "partial", "cancelled"):

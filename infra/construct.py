@@ -164,7 +164,10 @@ class Emaos(Construct):
             "dispatcher", self.bus, source=[SOURCE], detail={"start": {"name": [{"exists": True}]}}
         )
         self._rule(
-            "sealer", self.bus, source=[SOURCE], detail_type=["run.finished", "audit.requested"]
+            "sealer",
+            self.bus,
+            source=[SOURCE],
+            detail_type=["run.finished", "run.waiting", "audit.requested"],
         )
         ours = [self._machines + kind for kind in MACHINES]
         lost = {"status": ["FAILED", "TIMED_OUT", "ABORTED"], "stateMachineArn": ours}

@@ -1,5 +1,6 @@
 """Serves the viewer on loopback, under an address that nobody else can guess."""
 
+import os
 import secrets
 import socket
 from pathlib import Path
@@ -13,6 +14,7 @@ from starlette.staticfiles import StaticFiles
 from emaos.client import Client
 from emaos.errors import UserError
 
+from ..local.emulator.admission import only_for
 from . import actions, pages, review
 from .guard import Guard
 from .site import Site, problem
@@ -40,7 +42,12 @@ class Viewer:
         )
         app.state.site = Site(client, base)
         config = uvicorn.Config(
-            Guard(app, base), log_level="error", lifespan="off", timeout_graceful_shutdown=1
+            Guard(app, base),
+            # `ps` shows the browser's address. Root is WSL's relay for a browser on Windows.
+            http=only_for({os.geteuid(), 0}) if os.name == "posix" else "auto",
+            log_level="error",
+            lifespan="off",
+            timeout_graceful_shutdown=1,
         )
         self._server = uvicorn.Server(config)
 

@@ -1,6 +1,5 @@
 """Waiting until nothing works for a stopped run any more."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
 
@@ -10,7 +9,7 @@ from emaos.store import leases
 from emaos.store.events import iso
 from emaos.store.records import StepRecord
 from emaos.store.run_store import RunStore
-from emaos.tools.calls import call_key
+from emaos.tools.calls import CallRecord, call_key
 
 TELL_AFTER_SECONDS = 2
 
@@ -50,8 +49,8 @@ def _may_be_invoking(deployment: Deployment, execution: str | None) -> bool:
 
 
 def _has_calls(store: RunStore) -> bool:
-    calls = (json.loads(row["body"]) for row in store.calls.query(store.pk, call_key("")))
-    return any(call["state"] == "started" and time.time() < call.get("until", 0) for call in calls)
+    calls = map(CallRecord.from_row, store.calls.query(store.pk, call_key("")))
+    return any(call.state == "started" and not call.is_lost for call in calls)
 
 
 def _awaits_seal(store: RunStore) -> bool:

@@ -33,6 +33,8 @@ def run_calls(deployment: Deployment, ticket: Ticket) -> Ticket:
     rows = store.calls.get_many(store.pk, [*map(call_key, ticket.calls), STOP, BREAKERS])
     stop, breakers = rows.pop(STOP, None), rows.pop(BREAKERS, {})
     calls = [_Call(store, CallRecord.from_row(row), breakers) for row in rows.values()]
+    if not calls:  # The tenant was erased, so not even a lease may be written.
+        return ticket.model_copy(update={"next": "done", "calls": []})
     lease = Lease(store, ticket.path, ticket.generation, ticket.alive_until)
     with lease.kept():
         due = [call for call in calls if call.is_due and not is_stopped(stop, call.record)]

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
 
 from emaos.workflow.expressions import paths_in, steps_in
 from emaos.workflow.format import Step
+
+T = TypeVar("T")
 
 
 def needs(step: Step) -> list[str]:
@@ -21,7 +24,7 @@ def statuses_read(step: Step) -> list[str]:
     return [p[1] for p in paths_in(step.when) if p[0] == "steps" and p[2:3] == ("status",)]
 
 
-def find_cycle(graph: Mapping[str, Sequence[str]]) -> list[str] | None:
+def find_cycle(graph: Mapping[T, Sequence[T]]) -> list[T] | None:
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
