@@ -73,6 +73,13 @@ def _value(asked: Question, form: FormData) -> Any:
     return None if asked.value_schema is None else forms.read_value(asked.value_schema, form)
 
 
+def mend(site: Site, form: FormData, run_id: str) -> dict[str, str]:
+    if (value := forms.json_or_text(text_of(form, "result"))) is None:
+        raise UserError("the result is empty", fix="type it as JSON, or as plain text")
+    site.service().mend(run_id, text_of(form, "step"), value)
+    return {"go": site.url("runs", run_id)}
+
+
 def cancel(site: Site, form: FormData, run_id: str) -> dict[str, str]:
     site.service().cancel(run_id)
     return {"go": site.url("runs", run_id)}
@@ -86,8 +93,8 @@ def resume(site: Site, form: FormData, run_id: str) -> dict[str, str]:
 
 def fork(site: Site, form: FormData, run_id: str) -> dict[str, str]:
     model = text_of(form, "model") or None
-    consent: dict[str, Any] = {"repeat_effects": True} if "repeat_effects" in form else {}
-    forked = site.client.fork(run_id, text_of(form, "step"), model=model, wait=False, **consent)
+    step, repeat = text_of(form, "step"), "repeat_effects" in form
+    forked = site.client.fork(run_id, step, model=model, repeat_effects=repeat, wait=False)
     return {"go": site.url("runs", forked.id)}
 
 
@@ -101,5 +108,8 @@ def verify(site: Site, form: FormData, run_id: str) -> dict[str, str]:
 
 ROUTES = [
     action("/start", start),
-    *(action(f"/runs/{{run_id}}/{a.__name__}", a) for a in (answer, cancel, resume, fork, verify)),
+    *(
+        action(f"/runs/{{run_id}}/{a.__name__}", a)
+        for a in (answer, mend, cancel, resume, fork, verify)
+    ),
 ]

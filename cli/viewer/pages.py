@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from emaos.encoding import clip, to_json
 from emaos.errors import NotFound, UserError, suggest
-from emaos.service import Service, corrections, inbox, views
+from emaos.service import Service, corrections, inbox, mending, views
 from emaos.service.attempts import attempts_of
 from emaos.service.story import Node, Story
 from emaos.store.records import RunStatus
@@ -69,6 +69,7 @@ def step(site: Site, query: QueryParams, run_id: str) -> Response:
         "step",
         **_explained(service, story, node, query),
         attempts=attempts_of(path, story.entries, service.blobs),
+        is_mendable=story.run.is_over and path in mending.confirmed_calls(story.store),
         sides=[(side.name, _output(service, side)) for side in sides],
     )
 

@@ -180,7 +180,9 @@ def test_a_tool_presents_a_fresh_token_for_the_starter_that_is_recorded_nowhere(
     run_id = api.run("call-out")["id"]
     with pytest.raises(Forbidden, match="is waiting"):
         issuer.issue(app.service.store(run_id))
-    Api.of(app.tenant, "boss", may_approve=True).post(f"/runs/{run_id}/approvals", step="ask")
+    Api.of(app.tenant, "boss", may_approve=True).post(
+        f"/runs/{run_id}/approvals", step="ask", approved=True
+    )
     assert api.wait(run_id)["status"] == "complete"
 
     [token] = downstream.tokens

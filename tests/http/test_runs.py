@@ -140,3 +140,11 @@ def test_a_response_too_large_for_lambda_is_a_redirect(api):
     run = api.run("long-question", {"text": "x" * 2_000_000})
     assert run["steps"][0]["question"]["prompt"] == "x" * 2_000_000
     assert api.send("GET", f"/runs/{run['id']}", allow_redirects=False).status_code == 303
+
+
+def test_an_answer_without_a_verdict_is_refused(app, api):
+    run_id = api.run("loan")["id"]
+    approver = Api.of(app.tenant, "boss", ["finance"], may_approve=True)
+    refused = approver.post(f"/runs/{run_id}/approvals", step="ask", comment="No, do not pay")
+    assert (refused.status_code, api.get(f"/runs/{run_id}").json()["status"]) == (400, "waiting")
+    assert "approved" in refused.json()["message"]

@@ -10,6 +10,7 @@ import pytest
 import uvicorn
 from botocore.stub import Stubber
 from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError as ServersToolError
 
 from emaos import Client, ToolError
 from emaos.errors import UserError
@@ -32,8 +33,10 @@ def mcp_server():
     def add(item: str) -> int:
         """Add to the cart."""
         if item == "moon":
-            raise ValueError("not for sale")
+            raise ServersToolError("not for sale")
         added.append(item)
+        if item == "glass":
+            raise ValueError("it broke after it was added")
         return len(added)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -116,6 +119,16 @@ def test_an_mcp_servers_tools_are_called_with_its_secret_and_act_once(app, mcp_s
     assert (
         app.calls("a")[3]["body"]["messages"][-1]["content"][0]["toolResult"]["status"] == "error"
     )
+
+
+@pytest.mark.parametrize(
+    ("trusted", "code"), [([], "outcome_unknown"), (["cart.add"], "tool_error")]
+)
+def test_a_servers_crash_may_have_come_after_the_side_effect(app, mcp_server, trusted, code):
+    client = project_with(app, tools={"shop": {"mcp": mcp_server[0], "trust_errors": trusted}})
+    run = client.run(app.write({"steps": [{"tool": "shop_cart_add", "with": {"item": "glass"}}]}))
+    assert run.steps[0].error.code == code
+    client.cancel(run.id)
 
 
 def test_a_server_that_is_down_stops_only_the_workflows_that_use_it(app):

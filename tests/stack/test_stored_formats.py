@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from emaos import Client
+from emaos import Client, UserError
 from emaos.audit import chain
 from emaos.store.records import FORMAT
+from tests.support.harness import use
 from tests.support.stored_run import FIXTURES, load
 
 
@@ -29,3 +30,23 @@ def test_a_stored_run_opens_verifies_and_goes_on(app, version):
     assert chain.verify(client.export("stored"), stored["public_key"].encode()).status == "waiting"
     client.approve("stored", "ask")
     assert (client.wait("stored", timeout=120).output, app.calls()) == ("yes", [])
+
+
+def test_runs_from_before_calls_were_indexed_repeat_no_side_effect(app):
+    """The fixture has four runs that have paid, and no audit log."""
+    stored = json.loads((FIXTURES / "calls-format-1.json").read_text())
+    app.tenant = app.client.tenant = stored["tenant"]
+    load(app.client.service(app.client.project).deployment, stored)
+    app.script(guarded=["done"], doubt=["done"], rejected=[use("pay", iban="R", cents=1.0), "yes"])
+    with pytest.raises(UserError, match="side effects again"):
+        app.client.fork("shifting", "pay")
+    app.run("steps: [{tool: mend}]")
+    for run_id in ("shifting", "rejected"):
+        app.client.resume(run_id, wait=False)
+    for run_id in ("guarded", "doubt"):
+        app.client.approve(run_id, "a")
+    assert {app.wait(run_id).status for run_id in ("shifting", "rejected", "guarded", "doubt")} == {
+        "complete"
+    }
+    paid = sorted(effect[1] for effect in app.effects() if effect[0] != "item")
+    assert (paid, len(app.calls())) == (["D", "G", "R", "W", "a", "bad", "c"], 4)

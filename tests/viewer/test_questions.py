@@ -4,12 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from emaos import Client
-from emaos.errors import UserError
-from emaos.service import views
 from tests.support.harness import until, use
 
-from . import scenes
-from .test_runs import press, status
+from .test_runs import press
 
 THREE = """
 steps:
@@ -112,12 +109,25 @@ def test_a_call_that_happened_is_given_its_result(app, viewer, page, typed, resu
     assert app.wait(run.id).output == result
 
 
-def test_a_card_says_that_its_value_is_required(app, viewer, page, monkeypatch):
-    app.run(scenes.PAYMENT, {"note": "?"})
-    plain, required = views.question, {"value_required": True}
-    monkeypatch.setattr(views, "question", lambda *a: plain(*a).model_copy(update=required))
+def test_a_wrong_result_is_corrected_on_the_steps_page(app, viewer, page):
+    run = app.run("steps: [{id: a, tool: pay, with: {iban: DE1, cents: 5, then: hang up}}]")
+    app.client.approve(run.id, "a", value="wrong")
+    app.wait(run.id)
+    page.goto(f"{viewer}runs/{run.id}/step?path=a")
+    press(page, "Correct the result")
+    page.get_by_label("The right result").fill('{"id": 7}')
+    press(page, "Correct it")
+    until(lambda: app.client.show(run.id).output == {"id": 7})
+    assert len(app.effects()) == 1
+
+
+def test_a_required_value_cannot_be_left_empty(app, viewer, page):
+    run = app.run("steps: [{id: a, approval: {prompt: How much, output: {type: integer}}}]")
     page.goto(f"{viewer}inbox")
     expect(page.locator("legend")).to_have_text("A value is required to approve")
+    press(page, "Approve")
+    expect(page.locator(".question .error")).to_contain_text("needs a value")
+    assert app.client.show(run.id).status == "waiting"
 
 
 def test_a_steps_flags_are_in_its_json_and_on_its_page(app, viewer, page):
@@ -127,20 +137,13 @@ def test_a_steps_flags_are_in_its_json_and_on_its_page(app, viewer, page):
     expect(page.locator("#flags li")).to_have_text("The photo is dark.")
 
 
-def test_a_fork_repeats_side_effects_only_if_the_box_is_ticked(app, viewer, page, monkeypatch):
-    run, fork = app.run("steps: [{id: a, tool: echo}]"), app.client.fork
-
-    def guarded(*arguments, repeat_effects=False, **options):
-        if not repeat_effects:
-            raise UserError("it would call pay again")
-        return fork(*arguments, **options)
-
-    monkeypatch.setattr(app.client, "fork", guarded)
-    page.goto(f"{viewer}runs/{run.id}")
-    press(page, "Fork")
+def test_a_fork_repeats_side_effects_only_if_the_box_is_ticked(app, viewer, page):
+    run = app.run("steps: [{id: a, tool: pay, with: {iban: DE1, cents: 5}}]")
+    page.goto(f"{viewer}runs/{run.id}/step?path=a")
+    press(page, "Fork from here")
     press(page, "Start the fork")
-    expect(page.locator("#fork .error")).to_have_text("it would call pay again")
+    expect(page.locator("#fork .error")).to_contain_text('pay({"iban": "DE1", "cents": 5})')
+    assert len(app.client.list()) == 1
     page.get_by_label("Make its side effects again").check()
     press(page, "Start the fork")
-    expect(page.locator(".facts")).to_contain_text(f"fork of {run.id}")
-    expect(status(page)).to_have_text("complete")
+    until(lambda: len(app.effects()) == 2)

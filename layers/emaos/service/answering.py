@@ -7,11 +7,10 @@ from emaos.encoding import clip, to_json
 from emaos.engine import waiting
 from emaos.engine.dispatch import restart
 from emaos.errors import Conflict, Forbidden, NotFound, UserError
-from emaos.service import mending, starting
 from emaos.service.inputs import check_size
 from emaos.store.events import Event
 from emaos.store.records import Answer, Question, RunRecord, StepRecord
-from emaos.store.run_store import RunStore, Superseded
+from emaos.store.run_store import RunStore
 from emaos.tools.migration import index_calls
 from emaos.workflow.schemas import misfits
 
@@ -29,13 +28,6 @@ def answer(
     """`groups` is None for a caller with the stack's own credentials, who may answer anything."""
     if len(given.comment) > COMMENT_LENGTH:
         raise UserError(f"the comment is over {COMMENT_LENGTH:,} characters", fix="shorten it")
-    if (
-        given.approved
-        and value is not None
-        and not question_key
-        and _mend(store, path, given, value)
-    ):
-        return
     asked = [question_key] if question_key else []
 
     def record_answer(run: RunRecord) -> None:
@@ -71,25 +63,6 @@ def answer(
 
     store.change_run(record_answer)
     store.announce()
-
-
-def _mend(store: RunStore, path: str, given: Answer, value: Any) -> bool:
-    """Whether the value was a new result for a call that a person had confirmed."""
-    record = _step(store, path)
-    call = mending.confirmed_calls(store).get(path) if record and record.is_over else None
-    if not call or store.blobs.load(call.result) == value:
-        return False
-    if not (run := store.run()).is_over:
-        cause = f"run '{run.id}' is {run.status}, and may be using the result of step '{path}'"
-        raise Conflict(cause, fix="cancel it, then give the new result")
-    check_size(value, "value")
-    given.value = store.blobs.save(value)
-    try:
-        mending.replace_result(store, call, given)
-    except Superseded as beaten:
-        raise Conflict(f"step '{path}' has just changed", fix="look at it again") from beaten
-    starting.resume(store, given.by, {}, None, is_mended=True)
-    return True
 
 
 def _step(store: RunStore, path: str) -> StepRecord | None:

@@ -48,7 +48,7 @@ def outcome(service: Service, run_id: str, path: str, key: str, since: float) ->
     withdrawal = None
     for entry in _latest_first(service, run_id, since):
         kind, is_own = entry["type"], entry["step_id"] == path
-        if is_own and kind == "person.answered" and entry.get("question", key) == key:
+        if is_own and kind == "person.answered" and entry.get("question") == key:
             value = _value(service, entry.get("value"))
             return Outcome(entry["approved"], entry["by"], entry["comment"], entry["kind"], value)
         if kind == "run.finished" and entry["status"] == "cancelled":

@@ -1,10 +1,15 @@
 """Putting right the result that a person gave for a call whose outcome was unknown."""
 
+from typing import Any
+
+from emaos.encoding import clip
 from emaos.engine.assignment import Assignment
 from emaos.engine.lineage import Lineage
+from emaos.errors import Conflict
+from emaos.service.inputs import check_size
 from emaos.store.events import Event
 from emaos.store.records import Answer, StepRecord, contains
-from emaos.store.run_store import RunStore
+from emaos.store.run_store import RunStore, Superseded
 from emaos.tools import settlement
 from emaos.tools.call_store import CallStore
 from emaos.tools.calls import CallRecord
@@ -19,12 +24,27 @@ def confirmed_calls(store: RunStore) -> dict[str, CallRecord]:
     return {c.claim.step: c for c in calls if c.claim and c.confirmed_by and c.state == "done"}
 
 
-def replace_result(store: RunStore, call: CallRecord, answer: Answer) -> None:
-    assert call.claim
-    call.result, call.confirmed_by = answer.value, answer.by
-    details = {**answer.model_dump(exclude={"value"}), "value": answer.value, "kind": "new_result"}
-    events = [Event("person.answered", call.claim.step, details), settlement.called(call)]
-    store.save(call, *_to_redo(store, call), events=events)
+def mends(store: RunStore, path: str, value: Any) -> bool:
+    """Whether the value is a new result for a step that has ended on a person's word."""
+    call = confirmed_calls(store).get(path)
+    record = call and store.step(path)
+    return bool(call and record and record.is_over and store.blobs.load(call.result) != value)
+
+
+def replace_result(store: RunStore, path: str, value: Any, answer: Answer) -> None:
+    check_size(value, "value")
+    if not (run := store.run()).is_over:
+        cause = f"run '{run.id}' is {run.status}, and may be using the result of step '{path}'"
+        raise Conflict(cause, fix="cancel it, then give the new result")
+    if not (call := confirmed_calls(store).get(path)):
+        raise Conflict(f"no person gave the result of a call in step '{clip(path, 100)}'")
+    call.result, call.confirmed_by = store.blobs.save(value), answer.by
+    details = {**answer.model_dump(), "value": call.result, "kind": "new_result"}
+    events = [Event("person.answered", path, details), settlement.called(call)]
+    try:
+        store.save(call, *_to_redo(store, call), events=events)
+    except Superseded as beaten:
+        raise Conflict(f"step '{path}' has just changed", fix="look at it again") from beaten
 
 
 def ask_again(store: RunStore) -> None:

@@ -12,7 +12,7 @@ from emaos.engine import stopping
 from emaos.errors import Forbidden
 from emaos.files import File
 from emaos.memory.service import Memory
-from emaos.service import answering, auditing, starting, views
+from emaos.service import answering, auditing, mending, starting, views
 from emaos.service.forking import Fork
 from emaos.service.housekeeping import BY_TENANT
 from emaos.service.inputs import check_file_size, checked_name
@@ -120,11 +120,23 @@ class Service:
         question: str | None = None,
     ) -> None:
         """With `question`, the answer counts only if the step still asks the one of that key."""
-        store, caller = self.store(run_id), self.caller
-        if caller.groups is not None and store.run().caller == caller.name:
+        store = self._to_answer(run_id)
+        if approved and value is not None and not question and mending.mends(store, step, value):
+            return self.mend(run_id, step, value, comment)
+        given = Answer(approved=approved, by=self.caller.name, comment=comment)
+        return answering.answer(store, step, given, value, self.caller.groups, question)
+
+    def mend(self, run_id: str, step: str, value: Any, comment: str = "") -> None:
+        """Replace the result that a person gave for the step's call, and redo what rests on it."""
+        store, by = self._to_answer(run_id), self.caller.name
+        mending.replace_result(store, step, value, Answer(approved=True, by=by, comment=comment))
+        starting.resume(store, by, {}, None, is_mended=True)
+
+    def _to_answer(self, run_id: str) -> RunStore:
+        store = self.store(run_id)
+        if self.caller.groups is not None and store.run().caller == self.caller.name:
             raise Forbidden("nobody may answer a run that they started", fix="ask a colleague")
-        given = Answer(approved=approved, by=caller.name, comment=comment)
-        answering.answer(store, step, given, value, caller.groups, question)
+        return store
 
     def export(self, run_id: str) -> list[Line]:
         return auditing.export(self.store(run_id))
