@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 _CONTAINERS = (dict, list, tuple)
+_SCALARS = {str, int, float, bool, type(None)}
 
 
 def to_json(value: Any) -> str:
@@ -61,13 +64,14 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def containers_in(parts: Iterable[Any]) -> list[Any]:
+    # A failing isinstance takes twice as long, and a large value is mostly scalars.
+    return [part for part in parts if type(part) not in _SCALARS and isinstance(part, _CONTAINERS)]
+
+
 def nests_deeper(value: Any, levels: int) -> bool:
-    level = [value] if isinstance(value, _CONTAINERS) else []
+    level = containers_in([value])
     for _ in range(levels):
-        level = [
-            part
-            for container in level
-            for part in (container.values() if isinstance(container, dict) else container)
-            if isinstance(part, _CONTAINERS)
-        ]
+        parts = (each.values() if isinstance(each, dict) else each for each in level)
+        level = containers_in(chain.from_iterable(parts))
     return any(level)
