@@ -97,7 +97,7 @@ def test_approving_takes_the_right_the_group_and_someone_else(app):
         {"value": "seven"},
     ):
         assert approver.post(path, step="ask", **unclear).status_code == 400, unclear
-    assert approver.post(path, step="ask", question="an older one").status_code == 409
+    assert approver.post(path, step="ask", approved=True, question="older").status_code == 409
     assert approver.post(path, step_id="ask", decision="reject").status_code == 200
     assert starter.wait("r")["error"]["code"] == "declined"
     starter.post("/runs/r/resume")
@@ -105,7 +105,7 @@ def test_approving_takes_the_right_the_group_and_someone_else(app):
     approver.post(path, step="ask", approved=True, value=7, comment="Less.")
     answer = {"by": f"{app.tenant}/approver", "comment": "Less.", "value": 7}
     assert starter.wait("r")["output"] == answer
-    assert approver.post(path, step="ask").status_code == 409
+    assert approver.post(path, step="ask", approved=False).status_code == 409
 
 
 def test_a_person_sets_a_password_and_nobody_signs_themselves_up(app):
@@ -140,7 +140,7 @@ def test_a_machine_gets_the_grants_it_was_given_and_no_more(app, api):
         return fetch(given["token_url"], "POST", auth=secret, data=form).json()
 
     machine, run_id = Api(sign_in()["access_token"]), api.run("loan")["id"]
-    machine.post(f"/runs/{run_id}/approvals", step="ask", approved=True)
+    machine.post(f"/runs/{run_id}/approvals", step="ask", approved=True, value=1)
     assert machine.wait(run_id)["output"]["by"] == f"client:{given['client_id']}"
     widened = sign_in(scope="emaos/call emaos-grants/tenant:elsewhere").get("access_token")
     assert Api(widened).get("/runs").status_code in (401, 403)

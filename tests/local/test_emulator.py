@@ -119,7 +119,8 @@ def ends(pid):
     deadline = time.monotonic() + 20
     while time.monotonic() < deadline:
         try:
-            if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+            process = psutil.Process(pid)  # Its sockets close with the last of its threads.
+            if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1:
                 return True
         except psutil.NoSuchProcess:
             return True

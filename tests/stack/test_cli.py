@@ -63,7 +63,7 @@ def test_a_folder_arrives_without_its_secrets_and_files_can_be_saved(app):
         (["run", "greet"], "greet.yaml:2: input: 'name' is a required property"),
         (["run", "greet", "--input", "{name: 1}"], "--input: not valid JSON"),
         (["run", "greet", "--input", "@nowhere.json"], "nowhere.json: No such file"),
-        (["run", "greet", "--input", '{"name": NaN}'], "give JSON values only"),
+        (["run", "greet", "--input", '{"name": NaN}'], "give a finite number, or text"),
         (["run", "greet", "--input", "[" * 60 + "]" * 60], "nests over 50 levels"),
         (["run", "greet", "nowhere.pdf"], "nowhere.pdf: no such file or folder"),
         (["run", "greet", "--file", "x"], "is not NAME=PATH"),

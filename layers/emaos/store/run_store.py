@@ -74,7 +74,7 @@ class RunStore:
         if self._uses_memory:
             entries += notes_for(self.runs, self.tenant, self.run_id, events)
         try:
-            self.runs.write(*map(self._replace, records), *also, *entries)
+            self.runs.write(*(self._put(r, r.version + 1) for r in records), *also, *entries)
         except Refused as refusal:
             raise Superseded from refusal
         for record in records:
@@ -97,8 +97,12 @@ class RunStore:
         unannounced, self._unannounced = [*self._unannounced, *events], []
         publish(self.deployment, self.tenant, self.run_id, unannounced, self._trace)
 
-    def _replace(self, record: Stored) -> Write:
-        body = {**record.model_dump(mode="json", exclude_none=True), "version": record.version + 1}
+    def amend(self, record: Stored) -> Write:
+        """Adds what a newer format needs. The version stays, since questions are keyed by it."""
+        return self._put(record, record.version)
+
+    def _put(self, record: Stored, version: int) -> Write:
+        body = {**record.model_dump(mode="json", exclude_none=True), "version": version}
         row = {"format": FORMAT, "version": body["version"], "body": to_json(body)}
         condition = "#version = :version" if record.version else "attribute_not_exists(pk)"
         table: Table = getattr(self, record.table)

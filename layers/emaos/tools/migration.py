@@ -21,8 +21,12 @@ def index_calls(store: RunStore, run: RunRecord) -> None:
     calls = CallStore(store)
     for call in [] if run.has_call_index else indexed_calls(store):
         is_open = call.state not in ("done", "failed")
+        entries = calls.index(call) + [calls.open(call)] * is_open
         with contextlib.suppress(Superseded):
-            store.save(call, also=calls.index(call) + [calls.open(call)] * is_open)
+            if call.state in ("ordered", "started", "suspended"):  # Its worker must read it anew.
+                store.save(call, also=entries)
+            else:
+                store.save(also=[store.amend(call), *entries])
     run.has_call_index = True
 
 
