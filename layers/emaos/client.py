@@ -103,14 +103,14 @@ class Client:
             raise
         attachments = Attachments(files)
         given = attachments.added_to({} if input is None else input)
-        starting.checked_input(definition, given)  # Before the stack has to start.
+        value = starting.checked_input(definition, given)  # Before the stack has to start.
         if id is not None:
             checked_name("run's id", id)
         service = self.service(project)
         if definition.uses_memory and not self.stack:
             self._local.prepare_memory(project)
         attachments.upload(service)
-        return service.start(definition, given, id)
+        return service.start_checked(definition, value, id)
 
     def run(
         self,

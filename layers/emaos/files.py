@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from emaos import documents
+from emaos.encoding import containers_in
 
 if TYPE_CHECKING:
     from emaos.store.blobs import Blobs
@@ -58,5 +59,5 @@ def files_in(value: Any) -> Iterator[File]:
     if is_file(value):
         yield File.model_validate(value)
     elif isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
+        for part in containers_in(value.values() if isinstance(value, dict) else value):
             yield from files_in(part)

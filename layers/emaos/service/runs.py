@@ -52,8 +52,12 @@ class Service:
 
     def start(self, definition: Definition, input: Any, run_id: str | None = None) -> str:
         """Returns the run's id. Starting an id again with the same input changes nothing."""
+        return self.start_checked(definition, starting.checked_input(definition, input), run_id)
+
+    def start_checked(self, definition: Definition, value: Any, run_id: str | None) -> str:
+        """For what `starting.checked_input` gave, since checking a large input takes seconds."""
         store = self.store(starting.new_id() if run_id is None else run_id)
-        starting.start(store, definition, input, self.caller.name)
+        starting.start(store, definition, value, self.caller.name)
         return store.run_id
 
     def fork(
@@ -66,7 +70,7 @@ class Service:
         repeat_effects: bool = False,
     ) -> str:
         source, store = self.store(run_id), self.store(new_id or starting.new_id())
-        given = self.blobs.load(source.run().input)
+        given = starting.checked_input(definition, self.blobs.load(source.run().input))
         fork = Fork(source, from_step, definition, repeat_effects)
         starting.start(store, definition, given, self.caller.name, fork)
         return store.run_id

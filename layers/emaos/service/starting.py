@@ -46,11 +46,11 @@ def checked_input(definition: Definition, given: Any) -> Any:
 def start(
     store: RunStore,
     definition: Definition,
-    given: Any,
+    value: Any,
     caller: str | None,
     fork: Fork | None = None,
 ) -> None:
-    value = checked_input(definition, given)
+    """`value` is what `checked_input` gave."""
     request = digest(definition.root, value, fork and [fork.source.run_id, fork.from_step])
     if not (run := store.find_run()):
         reservation = digest(request, fork and fork.digest)
