@@ -10,16 +10,16 @@ from pathlib import Path
 from statistics import median
 
 import psutil
+from emaos_local import stack
 
 from benchmarks.stack import machine, scripted_stack
-from emaos.models.catalog import Tokens
+from emaos.spec.catalog import Traits
+from emaos.spec.format import RunBudget
+from emaos.spec.models import Tokens
 from emaos.store.blobs import Ref
+from emaos.store.breakers import BREAKERS, Breaker
 from emaos.store.budget import RUN, Cap, Hold, Ledger, today
-from emaos.tools.breaker import BREAKERS, Breaker
-from emaos.tools.calls import CallRecord, Order
-from emaos.tools.catalog import Traits
-from emaos.workflow.format import Budget
-from emaos_cli.local import stack
+from emaos.store.calls import CallRecord, CallRequest
 from tests.support.harness import Harness, until
 
 Figures = Iterator[tuple[str, str]]
@@ -95,7 +95,7 @@ def supervisor(app: Harness) -> Figures:
 
 
 def guards(app: Harness) -> Figures:
-    store, budget = app.client.service().store("guards"), Budget()
+    store, budget = app.client.service().store("guards"), RunBudget()
     ledger, caps = (
         Ledger(store),
         [Cap(scope=RUN, usd=budget.usd, tokens=budget.tokens), today(budget.usd)],
@@ -108,7 +108,7 @@ def guards(app: Harness) -> Figures:
         output=1,
         scopes=[cap.scope for cap in caps],
         path="",
-        take=1,
+        journal_id=1,
         key="",
         expires=0,
     )
@@ -118,9 +118,9 @@ def guards(app: Harness) -> Figures:
         ledger.settle(hold, Tokens(input=1, output=1), hold.usd)
 
     def around_a_tool_call() -> None:
-        order = Order(id="c", name="tool", arguments=Ref(text="{}"), traits=Traits())
+        request = CallRequest(id="c", name="tool", arguments=Ref(text="{}"), traits=Traits())
         row = store.calls.get(store.pk, BREAKERS) or {}
-        breaker = Breaker(store, CallRecord(order=order, step="", resumes=0), row)
+        breaker = Breaker(store, CallRecord(request=request, step="", resumes=0), row)
         breaker.lets_through()
         breaker.note(failed=False)
 

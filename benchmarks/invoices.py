@@ -21,7 +21,7 @@ from typing import Any
 
 from emaos import Client
 from emaos.documents import read_pages
-from emaos.models.catalog import ALIASES, Tokens, bedrock_price
+from emaos.spec.models import ALIASES, Tokens, bedrock_price
 from emaos_workflows.invoice.page.names import name_key
 
 FIELDS = ("seller", "invoice_number", "issue_date", "currency", "total")

@@ -13,10 +13,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from emaos_local import stack
+
 from emaos import Client
-from emaos.memory.embedder import MINILM
-from emaos.memory.service import Memory
-from emaos_cli.local import stack
+from emaos.providers.embedder import MINILM
+from emaos.service.memory import Memory
 from tests.support.standin import StandIn
 
 STEPS = 50

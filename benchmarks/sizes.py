@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.stack import machine, scripted_stack
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 from tests.http.callers import Api, Bucket
 from tests.support.harness import Harness
 

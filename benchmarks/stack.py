@@ -20,7 +20,7 @@ OFFLINE = {
 
 @contextmanager
 def scripted_stack(project: Path = PROJECT) -> Iterator[Harness]:
-    from emaos_cli.local import stack
+    from emaos_local import stack
 
     with tempfile.TemporaryDirectory() as folder, StandIn() as standin:
         os.environ.pop("EMAOS_STACK", None)

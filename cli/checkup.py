@@ -10,9 +10,9 @@ from typing import Any, Literal
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from emaos.memory import embedder
-from emaos.models.catalog import ALIASES, GEOGRAPHIES
-from emaos.project.settings import Settings
+from emaos.providers import embedder
+from emaos.spec.models import ALIASES, GEOGRAPHIES
+from emaos.spec.settings import Settings
 
 BOOTSTRAP_VERSION = "/cdk-bootstrap/hnb659fds/version"
 ENOUGH_CONCURRENCY = 100

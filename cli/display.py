@@ -14,10 +14,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from emaos.base.encoding import clip
 from emaos.client import Client
-from emaos.encoding import clip
-from emaos.service.views import Run, RunSummary, Step
-from emaos.tracing import consoles
+from emaos.service import consoles
+from emaos.service.views import Run, RunSummary, StepView
 
 from .text import print_json, printable
 
@@ -149,7 +149,7 @@ def _steps(run: Run) -> Table:
     return table
 
 
-def _remark(step: Step) -> str:
+def _remark(step: StepView) -> str:
     attempt = f"attempt {step.attempts}" if step.attempts > 1 else ""
     error = step.error and step.error.step == step.id and f"{step.error.code}: {step.error.message}"
     return printable(clip(" ".join(f"{attempt} {error or ''}".split()), 100))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from .commands import audit, authoring, control, doctor, eval, memory, runs, stack, token, ui
 from .options import Profile, Region, Stack, share_aws_options, target

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 if TYPE_CHECKING:
     from emaos.client import Client

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aws_cdk import App
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 from emaos.project import Project
 
 from .construct import checked_name

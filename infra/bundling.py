@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from uv import find_uv_bin
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from .cache import Files, cache_root, cached, digest, snapshot
 from .conda import PYTHON, lambda_python

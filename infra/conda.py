@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from .cache import cache_root, cached, digest
 

@@ -13,8 +13,8 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from emaos.deployment import OUTPUT_PREFIX
-from emaos.errors import UserError
+from emaos.base.deployment import OUTPUT_PREFIX
+from emaos.base.errors import UserError
 from emaos.project import Project
 from emaos.store.events import SOURCE
 

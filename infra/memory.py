@@ -5,9 +5,9 @@ from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
-from emaos.memory import embedder
-from emaos.memory.service import function_name
 from emaos.project import Project
+from emaos.providers import embedder
+from emaos.service.memory import function_name
 from emaos.store.events import SOURCE
 
 from .permissions import READ, Permissions

@@ -12,7 +12,7 @@ from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from emaos.tracing.metrics import DIMENSION, NAMESPACE
+from emaos.store.metrics import DIMENSION, NAMESPACE
 
 from .state_machine import Machine
 

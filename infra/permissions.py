@@ -7,9 +7,9 @@ from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 
-from emaos.models.catalog import GEOGRAPHIES, PRICES
-from emaos.project.settings import Settings
 from emaos.service.housekeeping import BY_TENANT
+from emaos.spec.models import GEOGRAPHIES, PRICES
+from emaos.spec.settings import Settings
 
 from .storage import Storage
 

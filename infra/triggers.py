@@ -9,7 +9,7 @@ from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from emaos.store.events import SOURCE
-from emaos.triggers.upload import INBOX, RUN_PREFIX
+from emaos.store.uploads import INBOX, RUN_PREFIX
 
 from .target import Target
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from emaos.encoding import to_json
-from emaos.errors import UserError
+from emaos.base.encoding import to_json
+from emaos.base.errors import UserError
 from emaos.project import Project
 from emaos.service.deployed import FILE, Deployed
 

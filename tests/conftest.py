@@ -37,7 +37,7 @@ def standin():
 @pytest.fixture(scope="session")
 def stack_environment(standin, tmp_path_factory):
     """The variables that select the one stack which the tests share."""
-    from emaos_cli.local import stack
+    from emaos_local import stack
 
     environment = {
         "EMAOS_HOME": str(tmp_path_factory.mktemp("home")),

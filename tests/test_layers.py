@@ -5,10 +5,10 @@ import subprocess
 from functools import partial
 
 import pytest
+from emaos_local.programs import node_bin
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 from emaos.project import Project
-from emaos_cli.local.programs import node_bin
 from emaos_infra import bundling
 from emaos_infra.conda import lambda_python
 
@@ -73,10 +73,10 @@ def test_a_handler_imports_from_its_layers(paths_of, name):
 @pytest.mark.parametrize(
     ("function", "code"),
     [
-        ("executor", "import emaos.models.bedrock"),
+        ("executor", "import emaos.providers.bedrock"),
         (
             "tools",
-            "import mcp, pypdfium2, emaos.tools.registry as r; assert r.Registry(None).tools",
+            "import mcp, pypdfium2, emaos.toolhost.registry as r; assert r.Registry(None).tools",
         ),
     ],
 )

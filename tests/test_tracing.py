@@ -10,10 +10,11 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from emaos import Client
-from emaos.models.catalog import Tokens
+from emaos.base import xray
+from emaos.spec.models import Tokens
+from emaos.store import metrics
 from emaos.store.events import Event
-from emaos.tools import secrets
-from emaos.tracing import metrics, xray
+from emaos.toolhost import secrets
 from tests.support.harness import until, use
 
 PRIVATE = "the-merger-with-Globex"
@@ -147,7 +148,7 @@ def test_a_run_is_one_tree_in_both_places_and_no_prompt_leaves(app, receiver, da
 
 
 def logs_of(app):
-    from emaos_cli.local.home import Home
+    from emaos_local.home import Home
 
     return (path for path in (Home().root / "logs").rglob("*") if path.is_file())
 

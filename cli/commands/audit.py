@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from ..options import RunId, Stack, Tenant, Yes, client, confirm
 from ..text import print_json, printable

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from ..options import WorkflowName
 from ..text import print_json
@@ -42,7 +42,7 @@ def validate(workflow: WorkflowName) -> None:
 def graph(workflow: WorkflowName) -> None:
     """Print a workflow as a Mermaid diagram."""
     from emaos.project import Project
-    from emaos.workflow.mermaid import diagram
+    from emaos.spec.mermaid import diagram
 
     print(diagram(Project().compile(workflow)))
 
@@ -50,7 +50,7 @@ def graph(workflow: WorkflowName) -> None:
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of workflow files, for an editor."""
-    from emaos.workflow.format import Workflow
+    from emaos.spec.format import Workflow
 
     described = Workflow.model_json_schema()
     described["required"].remove("name")  # It defaults to the file's.

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from ..options import target
 from ..text import printable
@@ -25,7 +25,7 @@ def doctor(
     import boto3
     from botocore.exceptions import BotoCoreError, ClientError
 
-    from emaos.deployment import find_deployment
+    from emaos.base.deployment import find_deployment
     from emaos.project import Project
 
     from ..checkup import Checkup, Finding

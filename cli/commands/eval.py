@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from ..options import AsJson, Stack, client, json_option
 from ..text import print_json, printable
 
 if TYPE_CHECKING:
     from emaos.evals import Report, Variant
-    from emaos.evals.report import Outcome, Score
+    from emaos.evals.report import CaseResult, Score
 
 app = typer.Typer()
 
@@ -83,7 +83,7 @@ def evaluate(
     raise typer.Exit(REGRESSION if report.failures else 0 if report.is_whole else INCOMPLETE)
 
 
-def _note_outcome(score: Score, outcome: Outcome) -> None:
+def _note_outcome(score: Score, outcome: CaseResult) -> None:
     from ..display import note
 
     note(f"{outcome.case} [{score.variant}] {outcome.verdict}")

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from ..options import AsJson, Stack, Tenant, Yes, client, confirm
 from ..text import print_json, printable
 
 if TYPE_CHECKING:
     from emaos.memory.entries import Entry
-    from emaos.memory.service import Memory
+    from emaos.service.memory import Memory
 
 app = typer.Typer()
 memory = typer.Typer(
@@ -37,7 +37,7 @@ def add(
     stack: Stack = None,
 ) -> None:
     """Add lasting facts, and print their ids."""
-    from emaos.memory.service import checked_facts
+    from emaos.service.memory import checked_facts
 
     checked_facts(texts)  # Before the stack has to start.
     kept = _with_model(tenant, stack)

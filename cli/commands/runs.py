@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from ..options import AsJson, NewId, RunId, Stack, Tenant, WorkflowName, client, json_option
 from ..text import print_json, printable
@@ -152,7 +152,7 @@ def download(
     stack: Stack = None,
 ) -> None:
     """Save the files in a run's result. Nothing is overwritten."""
-    from emaos.files import files_in
+    from emaos.documents.files import files_in
 
     emaos = client(tenant, stack)
     files = list(files_in(emaos.show(run_id).output))

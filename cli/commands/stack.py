@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 from ..options import AsJson, Stack, client
 from ..text import print_json
@@ -16,10 +16,10 @@ app = typer.Typer()
 @app.command()
 def up() -> None:
     """Start the local stack, installing what is missing."""
+    from emaos_local import stack
+
     from emaos.project import Project
     from emaos.service.housekeeping import prune
-
-    from ..local import stack
 
     project = Project()
     project.catalog  # noqa: B018 (a broken tools.py is better reported now)
@@ -32,7 +32,7 @@ def up() -> None:
 @app.command()
 def down() -> None:
     """Stop the local stack. Its runs are kept."""
-    from ..local import stack
+    from emaos_local import stack
 
     stack.down()
     print("The local stack is down.")
@@ -41,7 +41,7 @@ def down() -> None:
 @app.command()
 def status(as_json: AsJson = False) -> None:
     """Say whether the local stack is up, and where."""
-    from ..local import stack
+    from emaos_local import stack
 
     state = stack.status()
     if as_json:
@@ -66,7 +66,7 @@ def secret(
     stack: Stack = None,
 ) -> None:
     """Store a secret for tools, read from standard input."""
-    from emaos.tools import secrets
+    from emaos.toolhost import secrets
 
     value = (
         typer.prompt("Value", hide_input=True) if sys.stdin.isatty() else sys.stdin.read().strip()

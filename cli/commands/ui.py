@@ -22,8 +22,8 @@ def ui(
     """Serve the web viewer. The first line of output is its address."""
     import webbrowser
 
+    from emaos.base.threads import in_background
     from emaos.service.inputs import checked_name
-    from emaos.threads import in_background
 
     from ..viewer.server import Viewer
 

@@ -8,8 +8,8 @@ from typing import Any
 from starlette.datastructures import FormData, UploadFile
 
 from emaos.audit.chain import Tampered
-from emaos.errors import Conflict, UserError
-from emaos.store.records import Question
+from emaos.base.errors import Conflict, UserError
+from emaos.store.records import QuestionRecord
 
 from . import forms
 from .forms import text_of
@@ -67,7 +67,7 @@ def answer(site: Site, form: FormData, run_id: str) -> dict[str, str]:
     return {"notice": f"{'Approved' if is_yes else 'Rejected'} {path}."}
 
 
-def _value(asked: Question, form: FormData) -> Any:
+def _value(asked: QuestionRecord, form: FormData) -> Any:
     if asked.kind == "outcome_unknown":
         return forms.json_or_text(text_of(form, "result"))
     return None if asked.value_schema is None else forms.read_value(asked.value_schema, form)

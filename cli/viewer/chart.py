@@ -19,7 +19,7 @@ class Chart:
         self.length = max((top.end or self.now) - self.start, 0.001)
         self.steps = list(top.walk())[1:]
         self.rows = self.steps if in_full else self._most_telling()
-        self.has_discarded = any(s.activity == "discarded" for n in self.rows for s in n.spans)
+        self.has_discarded = any(s.activity == "discarded" for n in self.rows for s in n.intervals)
         self._depth = len(top.ancestors) + 1
 
     def _most_telling(self) -> list[Node]:

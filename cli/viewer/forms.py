@@ -6,8 +6,8 @@ from typing import Any
 
 from starlette.datastructures import FormData
 
-from emaos.encoding import why_not_json
-from emaos.errors import UserError
+from emaos.base.encoding import why_not_json
+from emaos.base.errors import UserError
 
 from .text import label, plain
 

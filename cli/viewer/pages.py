@@ -8,11 +8,11 @@ from urllib.parse import quote
 from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
-from emaos.encoding import clip, to_json
-from emaos.errors import NotFound, UserError, suggest
+from emaos.base.encoding import clip, to_json
+from emaos.base.errors import NotFound, UserError, suggest
 from emaos.service import Service, corrections, inbox, mending, views
 from emaos.service.attempts import attempts_of
-from emaos.service.story import Node, Story
+from emaos.service.story import History, Node
 from emaos.store.records import RunStatus
 
 from . import forms
@@ -42,50 +42,52 @@ def runs(site: Site, query: QueryParams) -> Response:
 
 def run(site: Site, query: QueryParams, run_id: str) -> Response:
     service = site.service()
-    story = Story(service.store(run_id))
-    result = story.run.result
-    cause = story.nodes.get(result.error.step) if result and result.error else None
-    tries = attempts_of(cause.path, story.entries, service.blobs) if cause and cause.path else []
+    history = History(service.store(run_id))
+    result = history.run.result
+    cause = history.nodes.get(result.error.step) if result and result.error else None
+    tries = attempts_of(cause.path, history.entries, service.blobs) if cause and cause.path else []
     return site.page(
         "run",
-        **_explained(service, story, story.root, query),
-        usage=views.summary(story.store, story.run).usage,
+        **_explained(service, history, history.root, query),
+        usage=views.summary(history.store, history.run).usage,
         output=service.blobs.load(result.output if result else None),
-        input=service.blobs.load(story.run.input),
+        input=service.blobs.load(history.run.input),
         cause=cause,
         attempts=tries,
-        **_review_state(service, story),
+        **_review_state(service, history),
     )
 
 
 def step(site: Site, query: QueryParams, run_id: str) -> Response:
     service, path = site.service(), query.get("path", "")
-    story = Story(service.store(run_id))
-    if not (path and (node := story.nodes.get(path))):
-        fix = suggest(path, filter(None, story.nodes))
+    history = History(service.store(run_id))
+    if not (path and (node := history.nodes.get(path))):
+        fix = suggest(path, filter(None, history.nodes))
         raise NotFound(f"run '{run_id}' has no step '{clip(path, 100)}'", fix=fix)
     sides = [child for child in node.children if node.kind == "debate" and not child.needs]
     return site.page(
         "step",
-        **_explained(service, story, node, query),
-        attempts=attempts_of(path, story.entries, service.blobs),
-        is_mendable=story.run.is_over and path in mending.confirmed_calls(story.store),
+        **_explained(service, history, node, query),
+        attempts=attempts_of(path, history.entries, service.blobs),
+        is_mendable=history.run.is_over and path in mending.confirmed_calls(history.store),
         sides=[(side.name, _output(service, side)) for side in sides],
     )
 
 
-def _explained(service: Service, story: Story, node: Node, query: QueryParams) -> dict[str, Any]:
+def _explained(
+    service: Service, history: History, node: Node, query: QueryParams
+) -> dict[str, Any]:
     inside = list(node.walk())
     asking = [n.record for n in inside if n.status == "waiting" and n.record and n.record.question]
     return {
-        "story": story,
-        "run": story.run,
+        "history": history,
+        "run": history.run,
         "node": node,
-        "refresh": _REFRESH_MILLISECONDS.get(story.run.status, 10_000),
+        "refresh": _REFRESH_MILLISECONDS.get(history.run.status, 10_000),
         "graph": layout(node) if node.children else None,
         "chart": Chart(node, in_full="all" in query),
-        "spends": [story.by_step[n.path] for n in inside if n.path in story.by_step],
-        "asking": [views.step_view(story.store, story.run, record) for record in asking],
+        "spends": [history.by_step[n.path] for n in inside if n.path in history.by_step],
+        "asking": [views.step_view(history.store, history.run, record) for record in asking],
     }
 
 
@@ -94,12 +96,12 @@ def _output(service: Service, node: Node) -> Any:
     return service.blobs.load(result.output if result else None)
 
 
-def _review_state(service: Service, story: Story) -> dict[str, Any]:
+def _review_state(service: Service, history: History) -> dict[str, Any]:
     try:
-        review = corrections.review_of(service, story.run.id)
+        review = corrections.review_of(service, history.run.id)
     except NotFound as absent:
         return {"review": None, "review_fault": absent if absent.place else None}
-    return {"review": review, "decisions": corrections.decisions(service, story.entries)}
+    return {"review": review, "decisions": corrections.decisions(service, history.entries)}
 
 
 def approvals(site: Site, query: QueryParams) -> Response:
@@ -112,7 +114,7 @@ def outcome(site: Site, query: QueryParams, run_id: str) -> Response:
         since = timestamp(query["since"]) if "since" in query else 0
     except ValueError as problem:
         raise UserError(str(problem), fix="give an ISO 8601 time", place="since") from problem
-    return site.page("outcome", outcome=inbox.outcome(site.service(), run_id, path, key, since))
+    return site.page("outcome", outcome=inbox.resolution(site.service(), run_id, path, key, since))
 
 
 def start(site: Site, query: QueryParams) -> Response:

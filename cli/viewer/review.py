@@ -3,8 +3,8 @@
 from starlette.datastructures import FormData, QueryParams
 from starlette.responses import Response
 
+from emaos.base.errors import NotFound
 from emaos.documents import Unreadable
-from emaos.errors import NotFound
 from emaos.service import corrections
 from emaos.service.corrections import Decision, Item, Review
 

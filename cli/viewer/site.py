@@ -12,12 +12,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from emaos.base.errors import Conflict, Forbidden, NotFound, UserError
 from emaos.client import Client
-from emaos.errors import Conflict, Forbidden, NotFound, UserError
-from emaos.files import is_file
+from emaos.documents.files import is_file
 from emaos.service import Service
 from emaos.service.inputs import MAX_INPUT_BYTES
-from emaos.workflow.format import MAX_ITEMS
+from emaos.spec.format import MAX_ITEMS
 
 from . import forms, text
 
@@ -44,7 +44,7 @@ class Site:
     def service(self) -> Service:
         """Unlike a command, a page that is merely open must not start the local stack."""
         if not self.client.stack:
-            from ..local.stack import status
+            from emaos_local.stack import status
 
             if not status()["running"]:
                 cause = "Your runs are kept. This page comes back by itself once the stack is up."

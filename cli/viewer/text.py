@@ -12,7 +12,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from emaos.files import is_file
+from emaos.documents.files import is_file
 
 LONGEST_MARKDOWN = 300_000
 MOST_PIECES_TO_COMPARE = 4000

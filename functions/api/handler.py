@@ -1,3 +1,3 @@
-from emaos.http.handler import handler
+from emaos.entry.http.handler import handler
 
 __all__ = ["handler"]

@@ -1,9 +1,9 @@
 from pydantic import BaseModel
 
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
 from emaos.engine.ticket import Ticket
-from emaos.handling import handles
-from emaos.patterns.conductor import conduct
+from emaos.entry.handling import handles
+from emaos.steps.conductor import conduct
 
 
 class Phase(BaseModel):

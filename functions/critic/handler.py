@@ -1,8 +1,8 @@
-from emaos.agents.critic import criticise
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
 from emaos.engine.invocation import invoke
 from emaos.engine.ticket import Ticket
-from emaos.handling import handles
+from emaos.entry.handling import handles
+from emaos.steps.agent.critic import criticise
 
 
 @handles(Ticket)

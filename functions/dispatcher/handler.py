@@ -1,12 +1,12 @@
 from pydantic import AliasPath, BaseModel, Field
 
-from emaos.deployment import Deployment
-from emaos.engine.dispatch import Start, start_execution
-from emaos.handling import handles
+from emaos.base.deployment import Deployment
+from emaos.engine.dispatch import Execution, start_execution
+from emaos.entry.handling import handles
 
 
 class Ready(BaseModel):
-    start: Start = Field(validation_alias=AliasPath("detail", "start"))
+    start: Execution = Field(validation_alias=AliasPath("detail", "start"))
 
 
 @handles(Ready)

@@ -2,11 +2,11 @@ import os
 from functools import cache
 from pathlib import Path
 
-from emaos.deployment import Deployment
-from emaos.handling import Notice, handles
-from emaos.project.settings import Otlp, Settings
+from emaos.base.deployment import Deployment
+from emaos.entry.handling import Notice, handles
+from emaos.entry.otlp.export import export
+from emaos.spec.settings import Otlp, Settings
 from emaos.store.run_store import RunStore
-from emaos.tracing.otlp import export
 
 
 @cache

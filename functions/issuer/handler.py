@@ -1,9 +1,9 @@
 from pydantic import BaseModel
 
-from emaos.deployment import Deployment
-from emaos.handling import handles
+from emaos.base.deployment import Deployment
+from emaos.entry.handling import handles
 from emaos.store.run_store import RunStore
-from emaos.tools.issuer import issue
+from emaos.toolhost.issuer import issue
 
 
 class Asked(BaseModel):

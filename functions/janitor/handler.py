@@ -1,7 +1,7 @@
 from pydantic import BaseModel
 
-from emaos.deployment import Deployment
-from emaos.handling import handles
+from emaos.base.deployment import Deployment
+from emaos.entry.handling import handles
 from emaos.service.housekeeping import prune
 
 

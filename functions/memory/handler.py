@@ -3,25 +3,25 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from pydantic import BaseModel
 
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
 from emaos.engine.ticket import Ticket
-from emaos.handling import Notice, handles
-from emaos.http.handler import handler as _on_http
+from emaos.entry.handling import Notice, handles
+from emaos.entry.http.handler import handler as _on_http
 from emaos.memory.learning import catch_up
 from emaos.memory.recalling import recall
 from emaos.memory.searching import serve
-from emaos.memory.service import Answer, Request
+from emaos.service.memory import SearchReply, SearchRequest
 
 
 class Question(BaseModel):
     """From the step machine, or from the command line."""
 
     ticket: Ticket | None = None
-    request: Request | None = None
+    request: SearchRequest | None = None
 
 
 @handles(Question)
-def _on_question(deployment: Deployment, question: Question) -> Ticket | Answer | None:
+def _on_question(deployment: Deployment, question: Question) -> Ticket | SearchReply | None:
     if question.ticket:
         return recall(deployment, question.ticket)
     return serve(deployment, question.request) if question.request else None

@@ -1,6 +1,6 @@
 from emaos.audit.log import seal
-from emaos.deployment import Deployment
-from emaos.handling import Notice, handles
+from emaos.base.deployment import Deployment
+from emaos.entry.handling import Notice, handles
 from emaos.store.run_store import RunStore
 
 

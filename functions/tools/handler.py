@@ -1,8 +1,8 @@
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
 from emaos.engine.ticket import Ticket
-from emaos.handling import handles
-from emaos.tools.runner import run_calls
-from emaos.tools.secrets import redact_output
+from emaos.entry.handling import handles
+from emaos.toolhost.runner import run_calls
+from emaos.toolhost.secrets import redact_output
 
 redact_output()
 

@@ -1,13 +1,13 @@
 from pydantic import BaseModel, Json
 
-from emaos.deployment import Deployment
-from emaos.handling import handles
-from emaos.triggers.inbox import handle
-from emaos.triggers.messages import Message
+from emaos.base.deployment import Deployment
+from emaos.entry.handling import handles
+from emaos.entry.inbox.messages import QueueMessage
+from emaos.entry.inbox.uploads import handle
 
 
 class Record(BaseModel):
-    body: Json[Message]
+    body: Json[QueueMessage]
 
 
 class Batch(BaseModel):

@@ -2,20 +2,20 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from emaos.deployment import Deployment
-from emaos.engine.ticket import Watch
+from emaos.base.deployment import Deployment
+from emaos.engine.ticket import WatchTicket
 from emaos.engine.watchdog import on_execution_lost, patrol
-from emaos.handling import handles
+from emaos.entry.handling import handles
 
 
 class Alert(BaseModel):
-    ticket: Watch | None = None
+    ticket: WatchTicket | None = None
     detail: dict[str, Any] = {}
     """From Step Functions, about an execution that failed, timed out or was stopped."""
 
 
 @handles(Alert)
-def handler(deployment: Deployment, event: Alert) -> Watch | None:
+def handler(deployment: Deployment, event: Alert) -> WatchTicket | None:
     if event.ticket:
         return patrol(deployment, event.ticket)
     on_execution_lost(deployment, event.detail)

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from emaos.base.errors import UserError
     from emaos.client import Client
-    from emaos.errors import UserError
-    from emaos.files import File
-    from emaos.tools.context import ToolContext
-    from emaos.tools.declare import OutcomeUnknown, Partial, Suspend, ToolError, tool
+    from emaos.documents.files import File
+    from emaos.toolhost.context import ToolContext
+    from emaos.toolhost.declare import OutcomeUnknown, Partial, Suspend, ToolError, tool
 
 __all__ = [
     "Client",
@@ -24,9 +24,9 @@ __all__ = [
 
 _HOMES = {
     "Client": "client",
-    "File": "files",
-    "ToolContext": "tools.context",
-    "UserError": "errors",
+    "File": "documents.files",
+    "ToolContext": "toolhost.context",
+    "UserError": "base.errors",
 }
 
 
@@ -34,4 +34,4 @@ def __getattr__(name: str) -> Any:
     # Imported on use, so that `emaos --help` and each handler load only what they need.
     if name not in __all__:
         raise AttributeError(f"module 'emaos' has no attribute '{name}'")
-    return getattr(import_module(f"emaos.{_HOMES.get(name, 'tools.declare')}"), name)
+    return getattr(import_module(f"emaos.{_HOMES.get(name, 'toolhost.declare')}"), name)

@@ -15,14 +15,14 @@ from typing import Any
 
 from emaos.audit import chain
 from emaos.audit.chain import Line, Verified
-from emaos.deployment import Deployment, find_deployment
-from emaos.errors import UserError
-from emaos.files import File
-from emaos.memory.service import Memory
+from emaos.base.deployment import Deployment, find_deployment
+from emaos.base.errors import UserError
+from emaos.documents.files import File
 from emaos.project import Project
 from emaos.service import Caller, Service, auditing, housekeeping, starting
 from emaos.service.attaching import Attachments, Paths
 from emaos.service.inputs import checked_name
+from emaos.service.memory import Memory
 from emaos.service.views import Run, RunSummary
 
 Watcher = Callable[[Run], None]
@@ -60,7 +60,7 @@ class Client:
 
     @cached_property
     def _local(self) -> Any:
-        return import_module("emaos_cli.local.stack")
+        return import_module("emaos_local.stack")
 
     def service(self, deploying: Project | None = None) -> Service:
         """On the local stack, a given project's tools and settings take effect first."""

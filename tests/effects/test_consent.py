@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from emaos.errors import Conflict, UserError
+from emaos.base.errors import Conflict, UserError
 from tests.support.harness import statuses, use
 
 OK = {"id": "ok", "approval": {"prompt": "Pay?"}, "on_failure": "continue"}

@@ -8,8 +8,8 @@ import time
 import psutil
 import pytest
 
+from emaos.base.errors import Conflict
 from emaos.engine import watchdog
-from emaos.errors import Conflict
 from tests.support.bank import Bank, closed_port
 from tests.support.harness import until, use
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 from emaos.project import Project
 from emaos.service.deployed import FILE, Deployed
 from emaos_infra.workflows import build_workflows

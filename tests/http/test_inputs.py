@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 
 
 def test_an_input_is_measured_in_bytes_and_before_it_is_parsed(app, bucket, tmp_path):

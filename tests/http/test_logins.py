@@ -12,9 +12,9 @@ import jwt
 import pytest
 from botocore.exceptions import ClientError
 
-from emaos.errors import Forbidden
+from emaos.base.errors import Forbidden
 from emaos.service.logins import Login, Logins
-from emaos.tools import issuer
+from emaos.toolhost import issuer
 from tests.http.callers import Api, fetch
 from tests.support.harness import use
 

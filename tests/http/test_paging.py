@@ -5,8 +5,8 @@ import json
 import pytest
 
 from emaos import Client
-from emaos.errors import NotFound
-from emaos.http import pages
+from emaos.base.errors import NotFound
+from emaos.entry.http import pages
 from emaos.service import paging
 from emaos.store import table
 from emaos.store.records import ROOT
@@ -64,7 +64,7 @@ def test_pages_follow_a_run_that_fails_is_resumed_and_is_forked(app, client):
 
     store = client.service().store(run.id)
     root = store.step(ROOT)
-    root.life += 1  # As just after a resume, when no batch lists the steps yet.
+    root.epoch += 1  # As just after a resume, when no batch lists the steps yet.
     store.save(root)
     assert "items/1" in assert_pages_are_the_whole(client, run.id)
 

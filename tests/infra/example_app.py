@@ -10,7 +10,7 @@ from aws_cdk import aws_s3 as s3
 from cdk_nag import AwsSolutionsChecks
 
 from emaos.project import Project
-from emaos.project.settings import Settings
+from emaos.spec.settings import Settings
 from emaos_infra.construct import Emaos
 from emaos_infra.stack import EmaosStack
 

@@ -7,9 +7,9 @@ import pytest
 from botocore.stub import Stubber
 
 from emaos import Client, UserError
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
 from emaos.project import Project
-from emaos.project.settings import Settings
+from emaos.spec.settings import Settings
 from emaos_cli.checkup import BUILDS, Checkup
 
 HAIKU = "global.anthropic.claude-haiku-5-5"

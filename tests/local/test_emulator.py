@@ -15,11 +15,10 @@ import pytest
 from boto3.dynamodb.conditions import Key
 from botocore.config import Config
 from botocore.exceptions import ClientError
-
-from emaos_cli.local import launcher, web
-from emaos_cli.local.home import Home
-from emaos_cli.local.servers import listen
-from emaos_cli.local.setup import Setup, library
+from emaos_local import launcher, web
+from emaos_local.home import Home
+from emaos_local.servers import listen
+from emaos_local.setup import Setup, library
 
 HANDLER = """
 import os, subprocess, time

@@ -10,10 +10,10 @@ import threading
 
 import pytest
 import uvicorn
+from emaos_emulator import admission, peers
+from emaos_local import web
 from starlette.responses import PlainTextResponse
 
-from emaos_cli.local import web
-from emaos_cli.local.emulator import admission, peers
 from tests.local.strangers import NOBODY, needs_root
 
 

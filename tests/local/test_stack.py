@@ -12,13 +12,13 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from emaos_local import ollama, stack, template
+from emaos_local.home import Home
+from emaos_local.setup import Setup
 
 from emaos import Client
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 from emaos.project import Project
-from emaos_cli.local import ollama, stack, template
-from emaos_cli.local.home import Home
-from emaos_cli.local.setup import Setup
 from emaos_infra.cache import cache_root
 from tests.local.strangers import NOBODY, curl, needs_root
 
@@ -115,7 +115,7 @@ def until(condition):
 
 
 def test_two_commands_share_one_stack_and_two_homes_share_nothing(home, project, monkeypatch):
-    code = "from emaos.project import Project; from emaos_cli.local import stack\n"
+    code = "from emaos.project import Project; from emaos_local import stack\n"
     code += "stack.up(Project(None)); print(stack.status()['pid'])"
     commands = [
         subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in "ab"

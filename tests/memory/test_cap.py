@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 
 from emaos import Client
-from emaos.errors import UserError
-from emaos.memory.embedder import TITAN
+from emaos.base.errors import UserError
+from emaos.providers.embedder import TITAN
 from emaos.store.budget import FULL_WIDTH, Hold, Ledger, today
 from emaos.store.table import Table
 from tests.http.callers import Api

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from emaos.memory import notes
 from emaos.memory.recalling import ALLOWANCE_TOKENS, BYTES_A_TOKEN
+from emaos.store import notes
 from tests.support.harness import until, use
 
 TERMS = "Acme's payment terms are 30 days."

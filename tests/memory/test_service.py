@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from emaos import Client
-from emaos.errors import NotFound, UserError
+from emaos.base.errors import NotFound, UserError
 from emaos.memory import index
 from emaos.memory.collection import Collection
-from emaos.memory.embedder import MINILM, TITAN
+from emaos.providers.embedder import MINILM, TITAN
 
 TERMS = "Acme's payment terms are 30 days."
 HOTELS = "Hotel stays are reimbursed up to 140 EUR a night."

@@ -22,7 +22,7 @@ def serve():
 
 @pytest.fixture
 def bubblewrap(monkeypatch):
-    from emaos_cli.local import programs
+    from emaos_local import programs
 
     if os.uname().sysname != "Linux":
         pytest.skip("bubblewrap needs Linux")

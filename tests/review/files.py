@@ -3,7 +3,7 @@
 import json
 
 from emaos import File
-from emaos.encoding import sha256
+from emaos.base.encoding import sha256
 from emaos_workflows.code_review.repository import Repository
 
 

@@ -17,7 +17,7 @@ import pytest
 from botocore.stub import ANY, Stubber
 
 from emaos import Suspend, sandbox
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
 from emaos.sandbox import Job, Unavailable
 
 from .files import write

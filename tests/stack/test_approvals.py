@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from emaos.errors import Conflict, NotFound, UserError
+from emaos.base.errors import Conflict, NotFound, UserError
 from tests.support.harness import statuses, until, use
 
 LOAN = """

@@ -8,7 +8,7 @@ from emaos import Client
 from emaos.audit import chain
 from emaos.audit.chain import Tampered
 from emaos.audit.log import public_key
-from emaos.errors import NotFound
+from emaos.base.errors import NotFound
 from emaos.service import housekeeping
 from tests.support.harness import use
 from tests.support.leftovers import stored_for

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from emaos import Client
-from emaos.errors import Conflict, NotFound
+from emaos.base.errors import Conflict, NotFound
 from tests.support.harness import statuses, until, use
 
 CHAIN = """

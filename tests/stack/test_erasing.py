@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from emaos import Client
+from emaos.spec.catalog import Traits
+from emaos.store.calls import CallRecord, CallRequest
 from emaos.store.leases import LEASE_SECONDS
-from emaos.tools.calls import CallRecord, Order
-from emaos.tools.catalog import Traits
 from tests.http.callers import Bucket
 from tests.support.harness import until
 from tests.support.leftovers import stored_for
@@ -107,8 +107,10 @@ def test_a_sleeping_tool_and_a_question_do_not_hold_it_up(app):
 def test_a_started_call_is_waited_for_until_it_has_certainly_ended(app):
     store = app.client.service().store(app.run("{steps: [{approval: {prompt: Ok}}]}").id)
     ends = time.time() + 6
-    order = Order(id="late", name="file_away", arguments=store.blobs.save({}), traits=Traits())
-    call = CallRecord(order=order, step="late", resumes=0, state="started")
+    request = CallRequest(
+        id="late", name="file_away", arguments=store.blobs.save({}), traits=Traits()
+    )
+    call = CallRecord(request=request, step="late", resumes=0, state="started")
     row = {"format": 1, "body": json.dumps({**call.model_dump(), "until": ends})}
     store.calls.write(store.calls.put(store.pk, call.key, row))
     app.client.erase()

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 from emaos.store.table import Table
 from tests.support.harness import statuses, until, use
 

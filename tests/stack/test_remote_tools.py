@@ -13,10 +13,10 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError as ServersToolError
 
 from emaos import Client, ToolError
-from emaos.errors import UserError
-from emaos.tools.remote import knowledge_base
-from emaos.tools.remote.build import tool_named
-from emaos.tools.remote.declarations import Declaration
+from emaos.base.errors import UserError
+from emaos.spec.remote_tools import Declaration
+from emaos.toolhost.remote import knowledge_base
+from emaos.toolhost.remote.build import tool_named
 from tests.support.harness import until, use
 
 

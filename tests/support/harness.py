@@ -92,7 +92,7 @@ class Harness:
 
     def effects(self):
         """What the test project's tools really did, as they noted it in the tenant's store."""
-        from emaos.tools.context import TenantStore
+        from emaos.toolhost.context import TenantStore
 
         store = TenantStore(self.client.service().store("any").calls, self.tenant)
         return [value for _, value in store.items("effect#")]

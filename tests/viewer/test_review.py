@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from emaos.errors import Conflict, NotFound, UserError
+from emaos.base.errors import Conflict, NotFound, UserError
 from emaos.service import corrections
 
 from .scenes import INVOICES

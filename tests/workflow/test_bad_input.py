@@ -6,11 +6,11 @@ from functools import reduce
 
 import pytest
 
-from emaos.encoding import nests_deeper, to_json
-from emaos.errors import UserError
+from emaos.base.encoding import nests_deeper, to_json
+from emaos.base.errors import UserError
 from emaos.service.inputs import check_size
-from emaos.workflow.expressions import ExpressionError, decide, render
-from emaos.workflow.schemas import flaw, misfits
+from emaos.spec.expressions import ExpressionError, decide, render
+from emaos.spec.schemas import schema_error, violations
 
 from .test_validation import HEAD, PROJECT, refusal
 
@@ -155,9 +155,11 @@ def test_a_wrong_schema(tmp_path, schema, said):
 
 
 def test_a_schema_may_recur_through_its_parts():
-    assert not flaw({"properties": {"parts": {"items": {"$ref": "#"}}}})
-    assert not flaw({"$ref": "#a", "$defs": {"a": {"$anchor": "a", "items": {"$ref": "#"}}}})
-    assert not flaw({"$ref": "http://json-schema.org/draft-04/schema#"})
+    assert not schema_error({"properties": {"parts": {"items": {"$ref": "#"}}}})
+    assert not schema_error(
+        {"$ref": "#a", "$defs": {"a": {"$anchor": "a", "items": {"$ref": "#"}}}}
+    )
+    assert not schema_error({"$ref": "http://json-schema.org/draft-04/schema#"})
 
 
 @pytest.mark.parametrize(
@@ -171,12 +173,12 @@ def test_a_schema_may_recur_through_its_parts():
     ids=range(4),
 )
 def test_a_check_that_cannot_be_made_is_a_misfit(value, schema):
-    assert "cannot be checked" in misfits(value, schema)[0]
+    assert "cannot be checked" in violations(value, schema)[0]
 
 
 def test_it_does_not_matter_where_the_stack_runs_out():
     def deeper(frames):
-        return deeper(frames - 1) if frames else misfits(1, {"not": {"$ref": "#"}})
+        return deeper(frames - 1) if frames else violations(1, {"not": {"$ref": "#"}})
 
     assert all("nests too deeply" in deeper(frames)[0] for frames in range(12))
 

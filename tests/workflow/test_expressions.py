@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emaos.workflow.expressions import ExpressionError, decide, paths_in, render, steps_in
+from emaos.spec.expressions import ExpressionError, decide, paths_in, render, steps_in
 
 SCOPE = {
     "input": {"n": 3, "text": "5", "list": [{"a": 1}, None], "none": None},

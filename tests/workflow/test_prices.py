@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emaos.models.catalog import PRICES, Price, Tokens
-from emaos.project.settings import Settings
+from emaos.spec.models import PRICES, Price, Tokens
+from emaos.spec.settings import Settings
 
 BEDROCK = Settings(provider="bedrock")
 

@@ -7,10 +7,10 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from emaos.errors import UserError
+from emaos.base.errors import UserError
 from emaos.project import Project
-from emaos.workflow.format import Workflow
-from emaos.workflow.mermaid import diagram
+from emaos.spec.format import Workflow
+from emaos.spec.mermaid import diagram
 
 ROOT = Path(__file__).parents[2]
 PROJECT = Project(ROOT / "tests" / "project")

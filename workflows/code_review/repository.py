@@ -10,7 +10,7 @@ from bs4.dammit import UnicodeDammit
 from cachetools import LRUCache, cached
 
 from emaos import File, ToolContext, ToolError
-from emaos.errors import suggest
+from emaos.base.errors import suggest
 
 from .records import Edit
 

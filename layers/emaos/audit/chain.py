@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from emaos.encoding import sha256
+from emaos.base.encoding import sha256
 
 Line = dict[str, Any]
 

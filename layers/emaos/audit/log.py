@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from emaos.audit import references
 from emaos.audit.chain import SEAL, START, Line, Tampered, canonical, linked
-from emaos.deployment import Deployment
-from emaos.errors import NotFound
+from emaos.base.deployment import Deployment
+from emaos.base.errors import NotFound
 from emaos.store.blobs import Ref
 from emaos.store.events import ENTRY, iso
 from emaos.store.records import FORMAT

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from emaos.audit.chain import SEAL, Line, Tampered
-from emaos.errors import NotFound
-from emaos.files import MARK, is_file
+from emaos.base.errors import NotFound
+from emaos.documents.files import MARK, is_file
 from emaos.store.blobs import Blobs
 
 T = TypeVar("T")

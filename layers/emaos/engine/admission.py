@@ -3,28 +3,28 @@
 import time
 from typing import NamedTuple
 
-from emaos.encoding import sha256
+from emaos.base.encoding import sha256
+from emaos.base.errors import StepFailure
 from emaos.engine.assignment import Assignment, Handoff
 from emaos.engine.batch import Batch
 from emaos.engine.dispatch import restart, start_of
 from emaos.engine.outcomes import ending_event, failed, result_of
-from emaos.errors import StepFailure
+from emaos.spec.dependencies import statuses_read
+from emaos.spec.expressions import decide, steps_in
 from emaos.store.blobs import Ref
 from emaos.store.budget import Cap
 from emaos.store.events import Event
-from emaos.store.records import Ahead, Result, StepRecord
+from emaos.store.records import Result, Speculation, StepRecord
 from emaos.store.run_store import RunStore
-from emaos.workflow.dependencies import statuses_read
-from emaos.workflow.expressions import decide, steps_in
 
 INLINE_ASSIGNMENT_BYTES = 16_000
 
 
 def assign(batch: Batch, name: str, siblings: dict[str, Result]) -> Assignment:
-    lineup = batch.lineup
-    child, setting = lineup.child(name), lineup.setting
+    schedule = batch.schedule
+    child, context = schedule.child(name), schedule.context
     step = child.step
-    steps = {need: siblings.get(need) or setting.steps[need] for need in child.needs}
+    steps = {need: siblings.get(need) or context.steps[need] for need in child.needs}
 
     handed = set(step.depends_on)
     if step.kind == "agent":
@@ -33,25 +33,28 @@ def assign(batch: Batch, name: str, siblings: dict[str, Result]) -> Assignment:
     if child.handoffs is not None:
         handoffs = child.handoffs + handoffs
     elif not siblings:
-        handoffs = setting.handoffs + handoffs
+        handoffs = context.handoffs + handoffs
 
-    heeded = {steps[need].source for need in statuses_read(step)}
-    unheeded = {*setting.unheeded, *(path for result in steps.values() for path in result.unheeded)}
+    handled = {steps[need].source for need in statuses_read(step)}
+    unhandled = {
+        *context.unhandled,
+        *(path for result in steps.values() for path in result.unhandled),
+    }
     limits = step.budget.model_dump(exclude={"minutes"}) if step.budget else None
     own_cap = [Cap(scope=f"step#{batch.path(name)}", **limits)] if limits else []
-    item = None if lineup.items is None else batch.store.blobs.save(lineup.items[int(name)])
+    item = None if schedule.items is None else batch.store.blobs.save(schedule.items[int(name)])
     return Assignment(
-        workflow=setting.workflow,
-        callers=setting.callers,
-        input=setting.input,
-        item=item or setting.item,
+        workflow=context.workflow,
+        callers=context.callers,
+        input=context.input,
+        item=item or context.item,
         steps=steps,
         handoffs=_distinct(handoffs),
-        unheeded=sorted(unheeded - heeded),
-        feedback=setting.feedback,
-        caps=setting.caps + own_cap,
+        unhandled=sorted(unhandled - handled),
+        feedback=context.feedback,
+        caps=context.caps + own_cap,
         step=step,
-        cast=child.cast,
+        overrides=child.overrides,
     )
 
 
@@ -69,7 +72,7 @@ class Admission(NamedTuple):
 
     record: StepRecord
     events: list[Event]
-    kept: Ahead | None = None
+    kept: Speculation | None = None
     """The work that it did ahead of its turn, if that turned out to be wanted."""
 
 
@@ -78,11 +81,11 @@ def admit(
 ) -> Admission | None:
     store, assignment = batch.store, assign(batch, name, siblings)
     saved = stored(store, assignment)
-    if old and old.ahead and batch.holds(old) and old.fingerprint == fingerprint(saved):
-        if not old.ahead.is_parked:
+    if old and old.speculation and batch.holds(old) and old.fingerprint == fingerprint(saved):
+        if not old.speculation.is_parked:
             return None  # It will see for itself that its turn has come.
-        if not old.ahead.is_discarded:
-            return _taken_up(store, old.model_copy(), old.ahead)
+        if not old.speculation.is_discarded:
+            return _taken_up(store, old.model_copy(), old.speculation)
     if old and old.fingerprint == fingerprint(saved) and _is_settled(old):
         kept = old.model_copy(update={"origin": batch.origin(name)})
         source = {"from_run": old.result.run_id, "output": old.result.output} if old.result else {}
@@ -97,8 +100,8 @@ def admit(
     return Admission(record, [Event("step.ready", record.path, details)])
 
 
-def _taken_up(store: RunStore, record: StepRecord, ahead: Ahead) -> Admission:
-    record.ahead, events = None, ahead.release()
+def _taken_up(store: RunStore, record: StepRecord, ahead: Speculation) -> Admission:
+    record.speculation, events = None, ahead.release()
     if not ahead.ending:
         return Admission(record, [*events, restart(store, record)], ahead)
     record.status, record.result, record.ended = ahead.ending.status, ahead.ending, time.time()
@@ -117,7 +120,7 @@ def _is_settled(record: StepRecord) -> bool:
     """Whether a resume or a retry above should leave this step as it is."""
     error = record.result and record.result.error
     is_handled = record.on_failure == "continue" and error and not error.interrupted
-    is_lent = record.origin and not record.origin.life  # By the run that this one forks.
+    is_lent = record.origin and not record.origin.epoch  # By the run that this one forks.
     is_done = record.status == "complete" or is_lent or (record.status == "failed" and is_handled)
     return bool(is_done) and not record.must_redo
 
@@ -142,9 +145,13 @@ def renewed(old: StepRecord | None, path: str, assignment: Assignment, saved: Re
     )
     if old is None:
         return record
-    record.version, record.generation, record.life = old.version, old.generation + 1, old.life + 1
-    record.take, record.edition, record.attempts = old.take + 1, old.edition + 1, old.attempts + 1
-    if old.ahead:  # As if it had never run.
+    record.version, record.generation, record.epoch = old.version, old.generation + 1, old.epoch + 1
+    record.journal_id, record.first_epoch, record.attempts = (
+        old.take + 1,
+        old.first_epoch + 1,
+        old.attempts + 1,
+    )
+    if old.speculation:  # As if it had never run.
         record.attempts = 1
     elif old.fingerprint == record.fingerprint:
         error = old.result and old.result.error
@@ -154,9 +161,13 @@ def renewed(old: StepRecord | None, path: str, assignment: Assignment, saved: Re
         record.feedback = old.feedback
         record.answers = {key: answer for key, answer in old.answers.items() if answer.approved}
         if not record.is_leaf or was_cut_short:
-            record.edition = old.edition
+            record.first_epoch = old.first_epoch
         if record.is_leaf and was_cut_short and not old.must_redo:
-            record.take, record.attempts, record.rejections = old.take, old.attempts, old.rejections
+            record.journal_id, record.attempts, record.rejections = (
+                old.take,
+                old.attempts,
+                old.rejections,
+            )
     return record
 
 
@@ -173,6 +184,6 @@ def _result_without_running(
         return failed(store, record, assignment, failure)
     result = result_of(store, record, assignment, "skipped")
     # A step that did not run has dealt with nothing, whichever status its `when` read.
-    before = (path for earlier in assignment.steps.values() for path in earlier.unheeded)
-    result.unheeded = sorted({*result.unheeded, *before})
+    before = (path for earlier in assignment.steps.values() for path in earlier.unhandled)
+    result.unhandled = sorted({*result.unhandled, *before})
     return result

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from emaos.files import File
+from emaos.documents.files import File
+from emaos.spec.format import Agent, Step
 from emaos.store.blobs import Blobs, Ref
 from emaos.store.budget import Cap
 from emaos.store.records import Result
-from emaos.workflow.format import Agent, Step
 
 
 class Brief(BaseModel):
@@ -30,7 +30,7 @@ class PlanRules(BaseModel):
     may_be_empty: bool = False
 
 
-class Cast(BaseModel):
+class Overrides(BaseModel):
     """The part of a step that the engine, and not an author, wrote."""
 
     brief: Brief | None = None
@@ -47,7 +47,7 @@ class Handoff(BaseModel):
     summary: Ref | None = None
 
 
-class Setting(BaseModel):
+class StepContext(BaseModel):
     """What a step inherits from the one that contains it."""
 
     workflow: str
@@ -56,14 +56,14 @@ class Setting(BaseModel):
     item: Ref | None = None
     steps: dict[str, Result] = {}
     handoffs: list[Handoff] = []
-    unheeded: list[str] = []
+    unhandled: list[str] = []
     feedback: list[str] = []
     caps: list[Cap] = []
 
 
-class Assignment(Setting):
+class Assignment(StepContext):
     step: Step
-    cast: Cast = Cast()
+    overrides: Overrides = Overrides()
 
     def scope(self, blobs: Blobs) -> "Scope":
         return Scope(blobs, self, self.steps)
@@ -99,6 +99,6 @@ class _Lazy(Mapping[str, Any]):
 class Scope(_Lazy):
     """The names that expressions can read."""
 
-    def __init__(self, blobs: Blobs, setting: Setting, steps: dict[str, Result]) -> None:
-        item = {"item": setting.item} if setting.item else {}
-        super().__init__(blobs, {"input": setting.input, **item, "steps": _Lazy(blobs, steps)})
+    def __init__(self, blobs: Blobs, context: StepContext, steps: dict[str, Result]) -> None:
+        item = {"item": context.item} if context.item else {}
+        super().__init__(blobs, {"input": context.input, **item, "steps": _Lazy(blobs, steps)})

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from emaos.engine.lineup import Lineup
-from emaos.patterns.vote import ballot
+from emaos.engine.schedule import Schedule
+from emaos.steps.vote import ballot
 from emaos.store.blobs import Ref
 from emaos.store.records import FORMAT, Origin, Result, StepRecord, child_path
 from emaos.store.run_store import RunStore
@@ -20,9 +20,9 @@ class Head(BaseModel):
     """The part of the row that never changes."""
 
     owner: str
-    life: int
-    edition: int
-    lineup: Ref
+    epoch: int
+    first_epoch: int
+    schedule: Ref
     opened: float
     deadline: float | None = None
 
@@ -33,24 +33,24 @@ class Batch:
     def __init__(self, store: RunStore, row: Row) -> None:
         self.store, self._row, self.key = store, row, str(row["sk"])
         self.head = Head.model_validate_json(row["head"])
-        self.lineup = store.blobs.load_as(Lineup, self.head.lineup)
+        self.schedule = store.blobs.load_as(Schedule, self.head.schedule)
 
     @classmethod
-    def open(cls, store: RunStore, owner: StepRecord, name: str, lineup: Lineup) -> Self:
+    def open(cls, store: RunStore, owner: StepRecord, name: str, schedule: Schedule) -> Self:
         key = key_of(owner, name)
         head = Head(
             owner=owner.path,
-            life=owner.life,
-            edition=owner.edition,
-            lineup=store.blobs.save(lineup),
+            epoch=owner.epoch,
+            first_epoch=owner.first_epoch,
+            schedule=store.blobs.save(schedule),
             opened=time.time(),
             deadline=owner.deadline,
         )
         row: Row = {"format": FORMAT, "head": head.model_dump_json(), "changed": int(time.time())}
-        if lineup.items is None:
+        if schedule.items is None:
             row["ended"] = []
         else:
-            width = min(lineup.limit or 1, len(lineup.items))
+            width = min(schedule.limit or 1, len(schedule.items))
             row |= {"slots": {str(slot): slot for slot in range(width)}, "next": width}
         try:
             store.runs.write(store.runs.insert(store.pk, key, row))
@@ -88,10 +88,10 @@ class Batch:
             condition = "#slots.#slot = :index"
             if is_fatal:  # Past the end of any list, so that no more items start.
                 change = "SET #slots.#slot = :end, #next = :end, #changed = :now"
-        cast = _ballot(store, child)
+        vote = _ballot(store, child)
         if is_fatal or stops(store, child, child.result):
             change += f" ADD {'#fatal' if is_fatal else '#stopped'} :last"
-        elif cast:
+        elif vote:
             change += " ADD #votes :one"
         try:
             row = store.runs.update(
@@ -99,7 +99,7 @@ class Batch:
                 origin.batch,
                 change,
                 condition,
-                {"slot": str(origin.slot), "votes": f"{_VOTES}{cast}"},
+                {"slot": str(origin.slot), "votes": f"{_VOTES}{vote}"},
                 name=origin.name,
                 names=[origin.name],
                 last={origin.name},
@@ -117,17 +117,17 @@ class Batch:
         if origin.slot is not None:
             return [name for name, slot in self._slots.items() if slot == origin.slot]
         ended = self.ended
-        before = set(self.lineup.under_way(ended[: ended.index(origin.name)], self._last))
+        before = set(self.schedule.under_way(ended[: ended.index(origin.name)], self._last))
         return [name for name in self.under_way() if name not in before]
 
     def under_way(self) -> list[str]:
-        if self.lineup.items is None:
-            return self.lineup.under_way(self.ended, self._last)
+        if self.schedule.items is None:
+            return self.schedule.under_way(self.ended, self._last)
         return list(self._slots)
 
     @property
     def _slots(self) -> dict[str, int]:
-        count, slots = len(self.lineup.items or []), self._row.get("slots", {})
+        count, slots = len(self.schedule.items or []), self._row.get("slots", {})
         busy = sorted((int(index), int(slot)) for slot, index in slots.items() if index < count)
         return {str(index): slot for index, slot in busy}
 
@@ -148,8 +148,8 @@ class Batch:
         """Whether a vote's winner is certain, whatever the items that are left may say."""
         counts = sorted((n for key, n in self._row.items() if key.startswith(_VOTES)), reverse=True)
         first, second, *_ = [*counts, 0, 0]
-        left = len(self.lineup.items or []) - sum(counts)
-        return bool(first > second + left and sum(counts) >= (self.lineup.quorum or 0))
+        left = len(self.schedule.items or []) - sum(counts)
+        return bool(first > second + left and sum(counts) >= (self.schedule.quorum or 0))
 
     @property
     def quiet_for(self) -> float:
@@ -163,7 +163,7 @@ class Batch:
     def records(self, names: list[str], *known: StepRecord) -> dict[str, StepRecord]:
         """By path, those that exist of these children and of the siblings that they wait for."""
         records = {record.path: record for record in known}
-        wanted = {*names, *(parent for name in names for parent in self.lineup.parents(name))}
+        wanted = {*names, *(parent for name in names for parent in self.schedule.parents(name))}
         return records | self.store.steps(p for p in map(self.path, wanted) if p not in records)
 
     def path(self, name: str) -> str:
@@ -175,11 +175,11 @@ class Batch:
             parent=head.owner,
             batch=self.key,
             name=name,
-            life=head.life,
-            edition=head.edition,
+            epoch=head.epoch,
+            first_epoch=head.first_epoch,
             slot=slot,
-            votes=self.lineup.quorum is not None,
-            stop=self.lineup.child(name).stop,
+            votes=self.schedule.quorum is not None,
+            stop=self.schedule.child(name).stop,
         )
 
     def holds(self, record: StepRecord | None) -> bool:
@@ -187,7 +187,7 @@ class Batch:
 
 
 def key_of(owner: StepRecord, name: str) -> str:
-    return f"{PREFIX}{owner.path}#{owner.life}#{name}"
+    return f"{PREFIX}{owner.path}#{owner.epoch}#{name}"
 
 
 def stops(store: RunStore, child: StepRecord, result: Result | None) -> bool:

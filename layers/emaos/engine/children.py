@@ -5,21 +5,21 @@ from typing import Any
 
 from emaos.engine import scheduler
 from emaos.engine.batch import Batch, key_of
-from emaos.engine.job import Job
-from emaos.engine.lineup import Lineup
+from emaos.engine.job import StepJob
 from emaos.engine.outcomes import Inherited
+from emaos.engine.schedule import Schedule
 from emaos.engine.ticket import AwaitChildren
+from emaos.spec.dependencies import statuses_read
+from emaos.spec.format import Step
 from emaos.store.records import LISTED, Result, StepRecord, child_path
-from emaos.workflow.dependencies import statuses_read
-from emaos.workflow.format import Step
 
 
-def gather(job: Job, name: str, lineup: Lineup) -> str:
-    """Start the lineup, and return "ended" or "failed" once it is over.
+def gather(job: StepJob, name: str, schedule: Schedule) -> str:
+    """Start the schedule, and return "ended" or "failed" once it is over.
 
     Until then it raises AwaitChildren. Calling it again with the same name changes nothing.
     """
-    batch = Batch.open(job.store, job.record, name, lineup)
+    batch = Batch.open(job.store, job.record, name, schedule)
     if names := batch.under_way():
         job.record.awaiting = batch.key
         job.save()
@@ -31,20 +31,20 @@ def gather(job: Job, name: str, lineup: Lineup) -> str:
     return "failed" if batch.fatal else "ended"
 
 
-def count_ended(job: Job, name: str) -> int:
-    """How far the lineup that was gathered under this name got."""
+def count_ended(job: StepJob, name: str) -> int:
+    """How far the schedule that was gathered under this name got."""
     return len(Batch.load(job.store, key_of(job.record, name)).ended)
 
 
-def ended_children(job: Job, names: Iterable[str]) -> dict[str, StepRecord]:
-    """Those of the named children that have ended in the step's present life, in this order."""
+def ended_children(job: StepJob, names: Iterable[str]) -> dict[str, StepRecord]:
+    """Those of the named children that have ended in the step's present epoch, in this order."""
     paths = {name: child_path(job.record.path, name) for name in names}
     records = job.store.steps(paths.values())
     found = {name: records[path] for name, path in paths.items() if path in records}
     return {
         name: record
         for name, record in found.items()
-        if record.is_over and record.origin and record.origin.life == job.record.life
+        if record.is_over and record.origin and record.origin.epoch == job.record.epoch
     }
 
 
@@ -78,7 +78,11 @@ def shortfall(records: Iterable[StepRecord]) -> list[str]:
 
 
 def concluded(
-    job: Job, output: Any, missing: list[str], records: Iterable[StepRecord], steps: Sequence[Step]
+    job: StepJob,
+    output: Any,
+    missing: list[str],
+    records: Iterable[StepRecord],
+    steps: Sequence[Step],
 ) -> Result:
     """The result of a step whose children an author wrote, with the failures that none dealt with.
 
@@ -87,15 +91,15 @@ def concluded(
     """
     own, outcome = job.record.path, job.produced(output, missing)
     by_path = {record.path: record for record in records}
-    left = {path for record in by_path.values() for path in result(record).unheeded}
-    left, read = left - set(job.assignment.unheeded), set()
+    left = {path for record in by_path.values() for path in result(record).unhandled}
+    left, read = left - set(job.assignment.unhandled), set()
     for step in steps if left else ():
         paths = {child_path(own, name) for name in statuses_read(step)}
         read |= paths
         left -= paths if by_path[child_path(own, step.id)].status != "skipped" else set()
     refusals = [p for p in left - read if p not in by_path or _is_refusal_let_pass(by_path[p])]
     others = [own] if len(refusals) < len(left) else []
-    outcome.unheeded = [*dict.fromkeys([*outcome.unheeded, *others, *sorted(refusals)[:LISTED]])]
+    outcome.unhandled = [*dict.fromkeys([*outcome.unhandled, *others, *sorted(refusals)[:LISTED]])]
     return outcome
 
 

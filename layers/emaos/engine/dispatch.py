@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from emaos.deployment import Deployment
-from emaos.encoding import digest
+from emaos.base.deployment import Deployment
+from emaos.base.encoding import digest
 from emaos.engine.assignment import Assignment
-from emaos.engine.ticket import Ticket, Watch
+from emaos.engine.ticket import Ticket, WatchTicket
 from emaos.store.events import Event
 from emaos.store.leases import LEASE_SECONDS
 from emaos.store.records import StepRecord
@@ -20,7 +20,7 @@ from emaos.store.run_store import RunStore
 _MACHINES = {"agent": "step", "tool": "step", "steps": "graph", "workflow": "graph"}
 
 
-class Start(BaseModel):
+class Execution(BaseModel):
     machine: str
     name: str
     input: str
@@ -30,7 +30,7 @@ def first_role(record: StepRecord, assignment: Assignment) -> str:
     if record.stage == "criticise":
         return "criticise"
     if record.kind == "agent":
-        return "plan" if assignment.cast.plan else "execute"
+        return "plan" if assignment.overrides.plan else "execute"
     return "prepare" if record.kind == "tool" else "conduct"
 
 
@@ -50,7 +50,7 @@ def start_of(store: RunStore, record: StepRecord, assignment: Assignment) -> dic
     # A step that keeps being replaced may only be queueing, so it is given longer.
     record.alive_until = time.time() + LEASE_SECONDS * max(1, record.replacements - 2)
     role = first_role(record, assignment)
-    start = Start(
+    start = Execution(
         machine="step" if role == "criticise" else _MACHINES.get(record.kind, record.kind),
         # A name is spent for 90 days, and an erased run's id may come again: hence the time.
         name=execution_name(store, record.path, f"{record.generation}@{record.alive_until}"),
@@ -73,7 +73,7 @@ def execution_name(store: RunStore, path: str, generation: str) -> str:
     return f"{readable}-{digest(store.tenant, store.run_id, path, generation)[:20]}"
 
 
-def start_execution(deployment: Deployment, start: Start) -> None:
+def start_execution(deployment: Deployment, start: Execution) -> None:
     client = deployment.client("stepfunctions")
     with contextlib.suppress(client.exceptions.ExecutionAlreadyExists):  # A repeated event.
         client.start_execution(
@@ -85,8 +85,8 @@ def start_execution(deployment: Deployment, start: Start) -> None:
 
 def start_watchdog(store: RunStore) -> str:
     """Called before the run is saved with the returned id, so no active run is ever without one."""
-    watch = Watch(tenant=store.tenant, run_id=store.run_id, id=secrets.token_hex(6))
+    watch = WatchTicket(tenant=store.tenant, run_id=store.run_id, id=secrets.token_hex(6))
     name = execution_name(store, "watchdog", watch.id)
-    start = Start(machine="watchdog", name=name, input=watch.model_dump_json())
+    start = Execution(machine="watchdog", name=name, input=watch.model_dump_json())
     start_execution(store.deployment, start)
     return watch.id

@@ -9,24 +9,24 @@ from collections.abc import Callable
 from botocore.exceptions import BotoCoreError, ClientError
 from urllib3.exceptions import HTTPError
 
-from emaos.deployment import Deployment
-from emaos.engine import ahead, lifecycle, waiting
+from emaos.base.deployment import Deployment
+from emaos.base.errors import Interrupted, NotFound, StepFailure
+from emaos.documents.files import tenant_blobs
+from emaos.engine import lifecycle, speculation, waiting
 from emaos.engine.dispatch import first_role, restart
-from emaos.engine.job import Job
+from emaos.engine.job import StepJob
 from emaos.engine.stopping import cancel_step
-from emaos.engine.ticket import AskMemory, AskPerson, AwaitChildren, Detour, Pause, RunTools, Ticket
-from emaos.errors import Interrupted, NotFound, StepFailure
-from emaos.files import tenant_blobs
+from emaos.engine.ticket import AskMemory, AskPerson, AwaitChildren, Pause, RunTools, Ticket, Yield
+from emaos.engine.tool_calls.settlement import settle
+from emaos.store.call_store import CallStore
 from emaos.store.leases import Lease
 from emaos.store.records import RunRecord, StepRecord
-from emaos.store.run_store import RunStore, Superseded
-from emaos.tools.call_store import CallStore
-from emaos.tools.settlement import settle
+from emaos.store.run_store import RunStore, VersionConflict
 
 MAX_HOPS = 1000
 """Each hop adds about 15 events to an execution's history, which fails at 25,000."""
 
-Work = Callable[[Job], str]
+Work = Callable[[StepJob], str]
 """Does a role's part, and returns the machine's next route."""
 
 
@@ -59,14 +59,14 @@ def _invoke(deployment: Deployment, ticket: Ticket, work: Work) -> Ticket:
         _withdraw_question(store, found[1])
     if not found or found[1].generation != ticket.generation:
         return ticket.model_copy(update={"next": "done"})
-    job = Job(store, ticket.model_copy(update={"hops": ticket.hops + 1, "made": []}), *found)
+    job = StepJob(store, ticket.model_copy(update={"hops": ticket.hops + 1, "made": []}), *found)
     lease = Lease(
         store, ticket.path, ticket.generation, max(ticket.alive_until, found[1].alive_until)
     )
     try:
         with lease.kept():
             job.ticket.next = _route(job, work)
-    except Superseded:
+    except VersionConflict:
         job.ticket.next = "done"
     store.announce()
     lease.until = max(lease.until, job.record.alive_until)
@@ -83,13 +83,13 @@ def _withdraw_question(store: RunStore, record: StepRecord) -> None:
     call = CallStore(store).get(record.question.key.split(":")[1])
     if call and call.state != "unknown":
         record.status, record.question = "running", None
-        with contextlib.suppress(Superseded):
+        with contextlib.suppress(VersionConflict):
             waiting.wake_run(store, run := store.run())
             store.save(run, record, events=[restart(store, record)])
             store.announce()
 
 
-def _route(job: Job, work: Work) -> str:
+def _route(job: StepJob, work: Work) -> str:
     record, ticket = job.record, job.ticket
     if record.is_over:  # The invocation that ended it may have died before it handed on.
         lifecycle.follow_up(job)
@@ -102,7 +102,7 @@ def _route(job: Job, work: Work) -> str:
         return "done"
     if record.is_parked:
         return "done"
-    ahead.confirm_if_due(job)
+    speculation.confirm_if_due(job)
     job.begin()
     try:
         if record.status == "waiting" or record.is_leaf or record.stage == "criticise":
@@ -112,8 +112,8 @@ def _route(job: Job, work: Work) -> str:
             return role  # A repeat of an invocation that had already saved its work.
         try:
             route = work(job)
-        except Detour as detour:
-            return _take(job, detour)
+        except Yield as yielded:
+            return _take(job, yielded)
         ticket.waits = ticket.errors = 0
         return route
     except StepFailure as failure:
@@ -122,7 +122,7 @@ def _route(job: Job, work: Work) -> str:
         return lifecycle.fail(job, StepFailure("invalid_input", lost.cause))
 
 
-def _check_time(job: Job) -> None:
+def _check_time(job: StepJob) -> None:
     try:
         job.check_time()
     except StepFailure:
@@ -131,41 +131,43 @@ def _check_time(job: Job) -> None:
         raise
 
 
-def _wake(job: Job, run: RunRecord) -> None:
+def _wake(job: StepJob, run: RunRecord) -> None:
     if not run.is_over:
         waiting.wake_run(job.store, run)
         job.store.save(run)
 
 
-def _take(job: Job, detour: Detour) -> str:
+def _take(job: StepJob, yielded: Yield) -> str:
     ticket = job.ticket
     ticket.then, ticket.seconds, ticket.calls = ticket.next, 0, []
-    if isinstance(detour, AskPerson):
-        lifecycle.ask(job, detour.question)
+    if isinstance(yielded, AskPerson):
+        lifecycle.ask(job, yielded.question)
         if job.record.deadline is None:
             return "done"
         ticket.seconds = max(1, math.ceil(job.record.deadline - time.time()))
         return "wait"
     job.claim()
-    if isinstance(detour, AwaitChildren):
+    if isinstance(yielded, AwaitChildren):
         ticket.batch = job.record.awaiting
         return "children"
-    if isinstance(detour, AskMemory):
-        ticket.calls = detour.questions
+    if isinstance(yielded, AskMemory):
+        ticket.calls = yielded.questions
         return "recall"
-    if isinstance(detour, RunTools):
-        ticket.calls, ticket.deadline = detour.calls, time.time() + job.seconds_left
-        ticket.seconds = _within_time(job, detour.after_seconds)
+    if isinstance(yielded, RunTools):
+        ticket.calls, ticket.deadline = yielded.calls, time.time() + job.seconds_left
+        ticket.seconds = _within_time(job, yielded.after_seconds)
         return "wait" if ticket.seconds else "tools"
-    assert isinstance(detour, Pause)
-    if job.record.ahead and detour.seconds:  # Make way for work that is certain to be wanted.
-        ahead.park(job, None)
+    assert isinstance(yielded, Pause)
+    if (
+        job.record.speculation and yielded.seconds
+    ):  # Make way for work that is certain to be wanted.
+        speculation.park(job, None)
         return "done"
     ticket.waits += 1
-    ticket.errors += detour.after_error
-    ticket.seconds = _within_time(job, detour.seconds)
+    ticket.errors += yielded.after_error
+    ticket.seconds = _within_time(job, yielded.seconds)
     return "wait" if ticket.seconds else ticket.then
 
 
-def _within_time(job: Job, seconds: float) -> int:
+def _within_time(job: StepJob, seconds: float) -> int:
     return max(0, math.ceil(min(seconds, job.seconds_left)))

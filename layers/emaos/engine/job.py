@@ -6,28 +6,35 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from emaos.base.errors import Interrupted, StepFailure, suggest
 from emaos.engine import outcomes
-from emaos.engine.assignment import Assignment, Brief, Scope, Setting
+from emaos.engine.assignment import Assignment, Brief, Scope, StepContext
 from emaos.engine.dispatch import ticket_for
 from emaos.engine.ticket import AskPerson, Pause, Ticket
-from emaos.errors import Interrupted, StepFailure, suggest
-from emaos.store import wagers
+from emaos.spec.definition import Definition
+from emaos.spec.expressions import ExpressionError, lone_expression, render, render_text
+from emaos.spec.format import Agent, Critic, Schema, Step, Workflow
+from emaos.spec.schemas import schema_error
+from emaos.store import speculation_budget
 from emaos.store.blobs import Blobs
 from emaos.store.budget import RUN, Cap, Ledger
 from emaos.store.events import Event
 from emaos.store.journal import Journal
 from emaos.store.leases import LEASE_SECONDS
-from emaos.store.records import Answer, Question, Result, RunRecord, StepRecord, Stored
-from emaos.store.run_store import RunStore, Superseded
+from emaos.store.records import (
+    AnswerRecord,
+    QuestionRecord,
+    Result,
+    RunRecord,
+    StepRecord,
+    Versioned,
+)
+from emaos.store.run_store import RunStore, VersionConflict
 from emaos.store.table import Write
-from emaos.workflow.definition import Definition
-from emaos.workflow.expressions import ExpressionError, lone_expression, render, render_text
-from emaos.workflow.format import Agent, Critic, Schema, Step, Workflow
-from emaos.workflow.schemas import flaw
 
 
 @dataclass
-class Job:
+class StepJob:
     store: RunStore
     ticket: Ticket
     run: RunRecord
@@ -40,7 +47,7 @@ class Job:
     """Nothing has run for this step yet, so there is nothing of it to read back."""
 
     @classmethod
-    def outside(cls, store: RunStore, record: StepRecord) -> "Job":
+    def outside(cls, store: RunStore, record: StepRecord) -> "StepJob":
         """For acting on a step from outside its own execution."""
         return cls(store, ticket_for(store, record, "done"), store.run(), record)
 
@@ -74,12 +81,14 @@ class Job:
 
     @cached_property
     def journal(self) -> Journal:
-        return Journal(self.store, self.record.path, self.record.take, is_new=self.is_untouched)
+        return Journal(
+            self.store, self.record.path, self.record.journal_id, is_new=self.is_untouched
+        )
 
     @property
     def caps(self) -> list[Cap]:
         limits = self.run.budget.model_dump(exclude={"minutes"})
-        at_risk = [wagers.cap(self.run.budget)] if self.record.ahead else []
+        at_risk = [speculation_budget.cap(self.run.budget)] if self.record.speculation else []
         return [Cap(scope=RUN, **limits), *self.assignment.caps, *at_risk]
 
     @property
@@ -89,7 +98,7 @@ class Job:
     @cached_property
     def agent_name(self) -> str:
         name = render(self.step.agent, self.scope)
-        if not self.assignment.cast.agent and not (
+        if not self.assignment.overrides.agent and not (
             isinstance(name, str) and name in self.workflow.agents
         ):
             raise ExpressionError(
@@ -99,7 +108,7 @@ class Job:
 
     @property
     def agent(self) -> Agent:
-        return self.assignment.cast.agent or self.workflow.agents[self.agent_name]
+        return self.assignment.overrides.agent or self.workflow.agents[self.agent_name]
 
     @cached_property
     def brief(self) -> Brief:
@@ -108,14 +117,16 @@ class Job:
         inner = step.plan or step.supervisor or step.debate
         template = inner.task if inner else step.approval.prompt if step.approval else step.task
         text, files = render_text(template or "", self.scope)
-        return self.assignment.cast.brief or Brief(text=text, files=files, title=template or "")
+        return self.assignment.overrides.brief or Brief(
+            text=text, files=files, title=template or ""
+        )
 
     @cached_property
     def output(self) -> Schema | None:
         """What an agent step's answer must fit."""
         if expression := lone_expression(self.step.output):
             schema: dict[str, Any] = expression.evaluate(self.scope)
-            if problem := flaw(schema):
+            if problem := schema_error(schema):
                 raise ExpressionError(f"{expression} is not a JSON Schema: {problem}")
             return schema
         return self.agent.output if self.step.output is None else self.step.output
@@ -136,29 +147,29 @@ class Job:
         """Why earlier results were rejected, here or in a step that contains this one."""
         return [*self.assignment.feedback, *(entry.text for entry in self.record.feedback)]
 
-    def setting(self, **changes: Any) -> Setting:
+    def child_context(self, **changes: Any) -> StepContext:
         """What this step's children inherit."""
-        inherited = {name: getattr(self.assignment, name) for name in Setting.model_fields}
-        return Setting(**{**inherited, "feedback": self.feedback, **changes})
+        inherited = {name: getattr(self.assignment, name) for name in StepContext.model_fields}
+        return StepContext(**{**inherited, "feedback": self.feedback, **changes})
 
     def produced(self, output: Any, missing: Sequence[str] = ()) -> Result:
         return outcomes.produced(self.store, self.record, self.assignment, output, missing)
 
     def held_back(self, tools: Sequence[str]) -> Result | None:
-        """The step's result, if it could have side effects and follows an unheeded shortfall."""
-        specs, unheeded = self.definition.catalog.tools, self.assignment.unheeded
-        if not unheeded or all(specs[name].read_only for name in tools):
+        """The step's result, if it could have side effects and follows an unhandled shortfall."""
+        specs, unhandled = self.definition.catalog.tools, self.assignment.unhandled
+        if not unhandled or all(specs[name].read_only for name in tools):
             return None
         note = (
             f"{self.record.path} did not run: it can have side effects, and no 'when' on its way "
-            f"reads the status of {', '.join(unheeded)}, where something failed or is partial"
+            f"reads the status of {', '.join(unhandled)}, where something failed or is partial"
         )
         self.record.attempts = 0
         return outcomes.result_of(
             self.store, self.record, self.assignment, "skipped", [note], held_back=True
         )
 
-    def answer_to(self, question: Question) -> Answer:
+    def answer_to(self, question: QuestionRecord) -> AnswerRecord:
         if answer := self.record.answers.get(question.key):
             return answer
         raise AskPerson(question)
@@ -181,25 +192,25 @@ class Job:
             self.save()
 
     def save(
-        self, *events: Event, records: Sequence[Stored] = (), also: Sequence[Write] = ()
+        self, *events: Event, records: Sequence[Versioned] = (), also: Sequence[Write] = ()
     ) -> None:
         record = self.record
         record.alive_until = max(record.alive_until, time.time() + LEASE_SECONDS)
         told = (
-            record.ahead.hold([*self.unsaved, *events])
-            if record.ahead
+            record.speculation.hold([*self.unsaved, *events])
+            if record.speculation
             else [*self.unsaved, *events]
         )
         self.store.save(record, *records, events=told, also=also)
         self.unsaved, self._is_unclaimed = [], False
 
     def save_calls(
-        self, records: Sequence[Stored], events: Sequence[Event] = (), also: Sequence[Write] = ()
+        self, records: Sequence[Versioned], events: Sequence[Event] = (), also: Sequence[Write] = ()
     ) -> None:
         """Others change a call's row too. If one got in first, the step is entered again."""
         try:
             self.save(*events, records=records, also=also)
-        except Superseded as beaten:
+        except VersionConflict as beaten:
             stored = self.store.step(self.record.path)
             if stored and stored.version == self.record.version:
                 raise Pause(0) from beaten

@@ -4,21 +4,21 @@ import contextlib
 import time
 from typing import Any
 
-from emaos.encoding import clip
-from emaos.engine import ahead, cache, outcomes, scheduler, waiting
+from emaos.base.encoding import clip
+from emaos.base.errors import Interrupted, StepFailure
+from emaos.engine import caching, outcomes, scheduler, speculation, waiting
 from emaos.engine.dispatch import first_role, restart
-from emaos.engine.job import Job
-from emaos.errors import Interrupted, StepFailure
-from emaos.models.accounts import reconcile
+from emaos.engine.job import StepJob
+from emaos.engine.reconciling import reconcile
+from emaos.engine.tool_calls.settlement import settle
 from emaos.store.events import Event
-from emaos.store.records import ROOT, Feedback, Question, Result, RunRecord
-from emaos.store.run_store import RunStore, Superseded
-from emaos.tools.settlement import settle
+from emaos.store.records import ROOT, Feedback, QuestionRecord, Result, RunRecord
+from emaos.store.run_store import RunStore, VersionConflict
 
 FEEDBACK_LENGTH = 8000
 
 
-def produce(job: Job, result: Result) -> str:
+def produce(job: StepJob, result: Result) -> str:
     """An attempt has a result. Like the others here, returns the machine's next route."""
     record = job.record
     record.result, record.awaiting = result, None
@@ -34,18 +34,18 @@ def produce(job: Job, result: Result) -> str:
     return _go_on(job)
 
 
-def needs_judging(job: Job) -> bool:
+def needs_judging(job: StepJob) -> bool:
     return bool(job.critic or validated_class(job))
 
 
-def validated_class(job: Job) -> str | None:
+def validated_class(job: StepJob) -> str | None:
     """The output's pydantic class, if it has validators that JSON Schema cannot stand in for."""
     output = job.output if job.record.kind == "agent" else None
     is_class = isinstance(output, str) and job.definition.catalog.classes[output].has_validators
     return str(output) if is_class else None
 
 
-def reject(job: Job, feedback: str, attempts: int, **details: Any) -> str:
+def reject(job: StepJob, feedback: str, attempts: int, **details: Any) -> str:
     record = job.record
     assert record.result
     details |= {"attempt": record.attempts, "feedback": clip(feedback, FEEDBACK_LENGTH)}
@@ -53,21 +53,21 @@ def reject(job: Job, feedback: str, attempts: int, **details: Any) -> str:
     entry = Feedback(text=details["feedback"], output=record.result.output)
     record.feedback = [*record.feedback, entry][-20:]
     record.rejections += 1
-    ahead.discard_dependants(job)
+    speculation.discard_dependants(job)
     if record.rejections >= attempts:
         raise StepFailure("rejected", f"rejected in all {attempts} attempts; last: {feedback}")
     record.stage, record.answers = "produce", {}
-    record.take, record.life, record.attempts = (
-        record.take + 1,
-        record.life + 1,
+    record.journal_id, record.epoch, record.attempts = (
+        record.journal_id + 1,
+        record.epoch + 1,
         record.attempts + 1,
     )
     if record.kind != "supervisor":  # A supervisor keeps its findings.
-        record.edition += 1
+        record.first_epoch += 1
     return _go_on(job)
 
 
-def _go_on(job: Job) -> str:
+def _go_on(job: StepJob) -> str:
     """A leaf stays in the step machine. A pattern moves between that and its own."""
     if job.record.is_leaf:
         job.save()
@@ -76,20 +76,20 @@ def _go_on(job: Job) -> str:
     return "done"
 
 
-def fail(job: Job, failure: StepFailure) -> str:
-    if job.record.ahead and failure.code in ("budget_exceeded", "internal_error"):
-        ahead.park(job, None)  # It may well succeed when its turn comes.
+def fail(job: StepJob, failure: StepFailure) -> str:
+    if job.record.speculation and failure.code in ("budget_exceeded", "internal_error"):
+        speculation.park(job, None)  # It may well succeed when its turn comes.
         return "done"
     if job.record.stage == "criticise":
-        ahead.discard_dependants(job)
+        speculation.discard_dependants(job)
     return end(job, outcomes.failed(job.store, job.record, job.assignment, failure))
 
 
-def end(job: Job, result: Result, **details: Any) -> str:
+def end(job: StepJob, result: Result, **details: Any) -> str:
     record = job.record
-    if record.ahead:
-        ahead.park(job, result, **details)
-        cache.keep(job, result)  # Right for what it was given, whatever becomes of that.
+    if record.speculation:
+        speculation.park(job, result, **details)
+        caching.keep(job, result)  # Right for what it was given, whatever becomes of that.
         return "done"
     record.status, record.result, record.ended = result.status, result, time.time()
     record.awaiting = record.question = None
@@ -98,17 +98,17 @@ def end(job: Job, result: Result, **details: Any) -> str:
     else:
         job.save(outcomes.ending_event(record, **details))
         follow_up(job)
-        cache.keep(job, result)
+        caching.keep(job, result)
     return "done"
 
 
-def follow_up(job: Job) -> None:
+def follow_up(job: StepJob) -> None:
     scheduler.hand_on(job.store, job.record)
-    ahead.start_dependants(job)
-    take_stock(job.store)
+    speculation.start_dependants(job)
+    update_run_status(job.store)
 
 
-def _finish_run(job: Job, result: Result) -> None:
+def _finish_run(job: StepJob, result: Result) -> None:
     reconcile(job.store, everything=True)
     settle(job.store, job.run)
 
@@ -127,7 +127,7 @@ def _finish_run(job: Job, result: Result) -> None:
     job.store.change_run(finish)
 
 
-def ask(job: Job, question: Question) -> None:
+def ask(job: StepJob, question: QuestionRecord) -> None:
     record = job.record
     if record.question == question:
         return
@@ -139,25 +139,25 @@ def ask(job: Job, question: Question) -> None:
         details["code"] = "outcome_unknown"
     job.save(Event("step.waiting", record.path, details))
     job.store.announce()
-    take_stock(job.store)
+    update_run_status(job.store)
 
 
-def take_stock(store: RunStore) -> None:
+def update_run_status(store: RunStore) -> None:
     """If only questions are left, the run waits, unless no answer could save it."""
 
     def note(run: RunRecord) -> None:
         asking = waiting.only_questions(store) if run.status == "running" and run.has_asked else []
-        doomed = [front for front in asking if front.doomed_by]
+        doomed = [active for active in asking if active.doomed_by]
         if asking and not doomed:
             run.status, run.waiting_since = "waiting", time.time()
             store.save(run, events=[Event("run.waiting")])
-        for front in doomed:
-            cause = store.step(str(front.doomed_by))
+        for active in doomed:
+            cause = store.step(str(active.doomed_by))
             assert cause and cause.result and cause.result.error
-            front.record.on_failure = "fail"
+            active.record.on_failure = "fail"
             failure = Interrupted(cause.result.error.code, f"withdrawn, since {cause.path} failed")
-            with contextlib.suppress(Superseded):
-                job = Job.outside(store, front.record)
+            with contextlib.suppress(VersionConflict):
+                job = StepJob.outside(store, active.record)
                 job.record.generation += 1
                 fail(job, failure)
 

@@ -60,14 +60,14 @@ class Lineage:
             origin = record.origin
             assert origin
             is_item = origin.slot is not None and origin.batch
-            items = Batch.load(self.store, origin.batch).lineup.item_keys if is_item else []
+            items = Batch.load(self.store, origin.batch).schedule.item_keys if is_item else []
             way.append((items[int(origin.name)] if items else origin.name, items))
         return way
 
     @property
     def redone(self) -> list[StepRecord]:
         """Those whose work is being done again: a resumed run, and any that was rejected."""
-        return [r for r in self.records if (r.life > 1 if r.path == ROOT else r.rejections)]
+        return [r for r in self.records if (r.epoch > 1 if r.path == ROOT else r.rejections)]
 
     @property
     def left_behind(self) -> list[StepRecord]:
@@ -76,7 +76,7 @@ class Lineage:
             assert child.origin
             # The same items, or the same conversation, are certain to have the same children.
             is_certain = parent.kind in ("fan_out", "agent")
-            is_current = child.origin.life == parent.life
-            if not (is_current or (is_certain and child.origin.edition == parent.edition)):
+            is_current = child.origin.epoch == parent.epoch
+            if not (is_current or (is_certain and child.origin.first_epoch == parent.first_epoch)):
                 return self.records[depth:]
         return []

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
-from emaos.encoding import clip, nests_deeper
+from emaos.base.encoding import clip, nests_deeper
+from emaos.base.errors import Interrupted, StepFailure
+from emaos.documents.files import files_in
 from emaos.engine.assignment import Assignment
-from emaos.errors import Interrupted, StepFailure
-from emaos.files import files_in
+from emaos.spec.format import MAX_RESULT_NESTING
 from emaos.store.events import Event
 from emaos.store.records import LISTED, Failure, Result, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
-from emaos.workflow.format import MAX_RESULT_NESTING
 
 TASK_LENGTH = 200
 
@@ -33,7 +33,7 @@ def result_of(
     missing: Iterable[str] = (),
     **fields: Any,
 ) -> Result:
-    brief = assignment.cast.brief
+    brief = assignment.overrides.brief
     before = [note for handoff in assignment.handoffs for note in handoff.result.missing]
     is_short = status in ("failed", "partial")
     return Result(
@@ -43,7 +43,7 @@ def result_of(
         # As its author wrote it: once filled in, a task would carry every earlier output along.
         task=clip(brief.title if brief else assignment.step.task or "", TASK_LENGTH),
         missing=[*missing, *before],
-        unheeded=[*assignment.unheeded, *([record.path] if is_short else [])],
+        unhandled=[*assignment.unhandled, *([record.path] if is_short else [])],
         **fields,
     )
 

@@ -9,9 +9,9 @@ from emaos.engine.admission import admit
 from emaos.engine.batch import Batch
 from emaos.engine.dispatch import restart
 from emaos.engine.ticket import Ticket
-from emaos.store import wagers
+from emaos.store import speculation_budget
 from emaos.store.records import StepRecord
-from emaos.store.run_store import RunStore, Superseded
+from emaos.store.run_store import RunStore, VersionConflict
 
 ADMITTED_TOGETHER = 4
 """With the most events that each can have held back, this many still fit one transaction."""
@@ -45,7 +45,7 @@ def _admit_all(batch: Batch, names: list[str], *known: StepRecord) -> list[StepR
     ended = []
     for first in range(0, len(names), ADMITTED_TOGETHER):
         while True:
-            with contextlib.suppress(Superseded):
+            with contextlib.suppress(VersionConflict):
                 ended += _admit(batch, names[first : first + ADMITTED_TOGETHER], known)
                 break
         batch.store.announce()
@@ -57,9 +57,9 @@ def _admit(batch: Batch, names: list[str], known: tuple[StepRecord, ...]) -> lis
     admitted, changed, events, kept = [], [], [], []
     for name in names:
         old = records.get(batch.path(name))
-        parents = {p: records[batch.path(p)] for p in batch.lineup.parents(name)}
-        is_outdated = old and old.origin and old.origin.life > batch.head.life
-        if old and batch.holds(old) and not old.ahead:
+        parents = {p: records[batch.path(p)] for p in batch.schedule.parents(name)}
+        is_outdated = old and old.origin and old.origin.epoch > batch.head.epoch
+        if old and batch.holds(old) and not old.speculation:
             admitted.append(old)
         elif not is_outdated and all(map(batch.holds, parents.values())):
             results = {key: parent.result for key, parent in parents.items() if parent.result}
@@ -67,7 +67,7 @@ def _admit(batch: Batch, names: list[str], known: tuple[StepRecord, ...]) -> lis
                 changed.append(admission.record)
                 events += admission.events
                 kept += [admission.kept] if admission.kept else []
-    won = wagers.won(batch.store, kept) if kept else []
+    won = speculation_budget.won(batch.store, kept) if kept else []
     batch.store.save(*changed, events=events, also=won)
     return [record for record in (*admitted, *changed) if record.is_over]
 
@@ -87,7 +87,7 @@ def wake(batch: Batch) -> None:
         owner = store.step(batch.head.owner)
         is_stranded = owner and (owner.generation, owner.awaiting) == (ticket.generation, batch.key)
         if owner and is_stranded and not owner.is_over:
-            with contextlib.suppress(Superseded):
+            with contextlib.suppress(VersionConflict):
                 store.save(owner, events=[restart(store, owner)])
 
 

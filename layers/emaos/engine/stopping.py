@@ -6,12 +6,12 @@ import time
 from emaos.engine import scheduler
 from emaos.engine.batch import Batch
 from emaos.engine.outcomes import ending_event
+from emaos.engine.tool_calls.settlement import settle
 from emaos.store.budget import Ledger
+from emaos.store.call_store import CallStore
 from emaos.store.events import Event
 from emaos.store.records import ROOT, RunRecord, StepRecord
-from emaos.store.run_store import RunStore, Superseded
-from emaos.tools.call_store import CallStore
-from emaos.tools.settlement import settle
+from emaos.store.run_store import RunStore, VersionConflict
 
 
 def cancel(store: RunStore, by: str) -> None:
@@ -34,7 +34,7 @@ def cancel_what_is_left(store: RunStore) -> None:
         if not store.run().is_over:  # It was resumed meanwhile.
             return
         for record in unfinished:
-            with contextlib.suppress(Superseded):
+            with contextlib.suppress(VersionConflict):
                 cancel_step(store, record)
 
 
@@ -42,6 +42,8 @@ def cancel_step(store: RunStore, record: StepRecord) -> None:
     awaited = record.awaiting
     record.status, record.ended = "cancelled", time.time()
     record.awaiting = record.question = None
-    store.save(record, events=[] if record.path == ROOT or record.ahead else [ending_event(record)])
+    store.save(
+        record, events=[] if record.path == ROOT or record.speculation else [ending_event(record)]
+    )
     if awaited:  # So that its execution ends too.
         scheduler.wake(Batch.load(store, awaited))

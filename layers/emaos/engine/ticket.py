@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from emaos.store.records import Question
+from emaos.store.records import QuestionRecord
 
 WATCH_SECONDS = 15
 
@@ -33,7 +33,7 @@ class Ticket(BaseModel):
     alive_until: float = 0
 
 
-class Watch(BaseModel):
+class WatchTicket(BaseModel):
     """What a run's watchdog carries. It ends at a round with no seconds to wait."""
 
     tenant: str
@@ -43,29 +43,29 @@ class Watch(BaseModel):
     rounds: int = 0
 
 
-class Detour(Exception):
+class Yield(Exception):
     """The step cannot go on in this invocation. It is entered again afterwards, and replays."""
 
 
-class Pause(Detour):
+class Pause(Yield):
     def __init__(self, seconds: float, *, after_error: bool = False) -> None:
         self.seconds, self.after_error = seconds, after_error
 
 
-class RunTools(Detour):
+class RunTools(Yield):
     def __init__(self, calls: list[str], after_seconds: int = 0) -> None:
         self.calls, self.after_seconds = calls, after_seconds
 
 
-class AskMemory(Detour):
+class AskMemory(Yield):
     def __init__(self, questions: list[str]) -> None:
         self.questions = questions
 
 
-class AwaitChildren(Detour):
+class AwaitChildren(Yield):
     pass
 
 
-class AskPerson(Detour):
-    def __init__(self, question: Question) -> None:
+class AskPerson(Yield):
+    def __init__(self, question: QuestionRecord) -> None:
         self.question = question

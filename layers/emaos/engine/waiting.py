@@ -11,7 +11,7 @@ from emaos.store.run_store import RunStore
 
 
 @dataclass
-class Front:
+class ActiveStep:
     """A place where the run should be moving."""
 
     record: StepRecord
@@ -21,31 +21,33 @@ class Front:
     """The step's batch, if that has yet to start a child, count one, or wake the step."""
 
 
-def fronts(store: RunStore) -> Iterator[Front]:
+def active_steps(store: RunStore) -> Iterator[ActiveStep]:
     """Walks down from the root, so its cost follows what is active and not the run's size."""
-    unvisited = [Front(record) for record in [store.step(ROOT)] if record and not record.is_over]
+    unvisited = [
+        ActiveStep(record) for record in [store.step(ROOT)] if record and not record.is_over
+    ]
     while unvisited:
-        front = unvisited.pop()
-        if not front.record.awaiting:
-            yield front
+        active = unvisited.pop()
+        if not active.record.awaiting:
+            yield active
             continue
-        batch = Batch.load(store, front.record.awaiting)
+        batch = Batch.load(store, active.record.awaiting)
         names = batch.under_way()
         children = store.steps(map(batch.path, names)).values()
-        active = [c for c in children if batch.holds(c) and not c.is_over and not c.is_parked]
-        if not names or len(active) < len(names):
-            yield Front(front.record, stalled=batch)
-        doomed_by = front.doomed_by or min(map(batch.path, batch.fatal), default=None)
-        unvisited += [Front(child, doomed_by) for child in active]
+        working = [c for c in children if batch.holds(c) and not c.is_over and not c.is_parked]
+        if not names or len(working) < len(names):
+            yield ActiveStep(active.record, stalled=batch)
+        doomed_by = active.doomed_by or min(map(batch.path, batch.fatal), default=None)
+        unvisited += [ActiveStep(child, doomed_by) for child in working]
 
 
-def only_questions(store: RunStore) -> list[Front]:
+def only_questions(store: RunStore) -> list[ActiveStep]:
     """The steps that wait for a person, or none if anything else is still going on."""
     asking = []
-    for front in fronts(store):
-        if front.stalled or front.record.status != "waiting":
+    for active in active_steps(store):
+        if active.stalled or active.record.status != "waiting":
             return []
-        asking.append(front)
+        asking.append(active)
     return asking
 
 

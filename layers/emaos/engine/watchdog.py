@@ -6,19 +6,19 @@ import math
 import time
 from typing import Any
 
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
+from emaos.base.errors import Interrupted
 from emaos.engine import lifecycle, scheduler, stopping, waiting
 from emaos.engine.dispatch import restart, start_watchdog
-from emaos.engine.job import Job
-from emaos.engine.ticket import WATCH_SECONDS, Watch
-from emaos.errors import Interrupted
-from emaos.models.accounts import reconcile
+from emaos.engine.job import StepJob
+from emaos.engine.reconciling import reconcile
+from emaos.engine.ticket import WATCH_SECONDS, WatchTicket
+from emaos.engine.tool_calls.settlement import settle
 from emaos.store import leases
 from emaos.store.budget import Ledger
 from emaos.store.events import Event
 from emaos.store.records import RunRecord, StepRecord
-from emaos.store.run_store import RunStore, Superseded
-from emaos.tools.settlement import settle
+from emaos.store.run_store import RunStore, VersionConflict
 
 MAX_REPLACEMENTS = 8
 MAX_ROUNDS = 1000
@@ -26,7 +26,7 @@ SETTLING_SECONDS = 5
 """How long a batch may lag before it is taken to have been left half done."""
 
 
-def patrol(deployment: Deployment, watch: Watch) -> Watch:
+def patrol(deployment: Deployment, watch: WatchTicket) -> WatchTicket:
     store = RunStore(deployment, watch.tenant, watch.run_id)
     run, seconds = store.find_run(), 0
     if run and run.watchdog == watch.id:
@@ -49,8 +49,8 @@ def _repair(store: RunStore, run: RunRecord) -> int:
     Ledger(store).go_on()  # A cancel that raced with a resume may have left it stopped.
     reconcile(store)
     in_flight, busy, deadlines = settle(store, run), [], []
-    for front in list(waiting.fronts(store)):
-        record, batch = front.record, front.stalled
+    for active in list(waiting.active_steps(store)):
+        record, batch = active.record, active.stalled
         if batch and batch.quiet_for > SETTLING_SECONDS:
             if names := batch.under_way():
                 scheduler.start(batch, names)
@@ -64,7 +64,7 @@ def _repair(store: RunStore, run: RunRecord) -> int:
             busy.append(record)
     for record in leases.expired(store, busy):
         replace(store, record, "its worker or its event was lost")
-    lifecycle.take_stock(store)
+    lifecycle.update_run_status(store)
     if in_flight or store.run().status != "waiting":
         return WATCH_SECONDS
     return max(WATCH_SECONDS, math.ceil(min(deadlines) - time.time())) if deadlines else 0
@@ -72,14 +72,14 @@ def _repair(store: RunStore, run: RunRecord) -> int:
 
 def replace(store: RunStore, record: StepRecord, why: str) -> None:
     """Give the step a new execution. It replays its journal, so nothing is paid for twice."""
-    with contextlib.suppress(Superseded):
+    with contextlib.suppress(VersionConflict):
         record.replacements += 1
         if record.replacements <= MAX_REPLACEMENTS:
             note = Event("worker.replaced", record.path, {"reason": why})
             store.save(record, events=[note, restart(store, record)])
             return
         message = f"the step was started {record.replacements} times; last, {why}"
-        lifecycle.fail(Job.outside(store, record), Interrupted("internal_error", message))
+        lifecycle.fail(StepJob.outside(store, record), Interrupted("internal_error", message))
 
 
 def replace_watchdog(store: RunStore, old: str | None = None) -> None:
@@ -94,10 +94,10 @@ def replace_watchdog(store: RunStore, old: str | None = None) -> None:
 def revive(store: RunStore) -> None:
     """Go on at once with a run whose executions are all known to be gone."""
     replace_watchdog(store)
-    for front in list(waiting.fronts(store)):
-        if front.record.status != "waiting":
-            with contextlib.suppress(Superseded):
-                store.save(front.record, events=[restart(store, front.record)])
+    for active in list(waiting.active_steps(store)):
+        if active.record.status != "waiting":
+            with contextlib.suppress(VersionConflict):
+                store.save(active.record, events=[restart(store, active.record)])
     store.announce()
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, computed_field
 _Z = NormalDist().inv_cdf(0.975)
 
 
-class Outcome(BaseModel):
+class CaseResult(BaseModel):
     """One case, under one variant."""
 
     case: str
@@ -33,7 +33,7 @@ class Score(BaseModel):
     variant: str
     tenant: str
     models: list[str]
-    outcomes: list[Outcome] = []
+    outcomes: list[CaseResult] = []
 
     def count(self, verdict: str) -> int:
         return sum(outcome.verdict == verdict for outcome in self.outcomes)

@@ -13,19 +13,19 @@ from typing import Any
 
 import jmespath
 
+from emaos.base.encoding import clip, digest, sha256
+from emaos.base.errors import UserError
 from emaos.client import Client
 from emaos.documents import media_type
-from emaos.encoding import clip, digest, sha256
-from emaos.errors import UserError
+from emaos.documents.files import File
 from emaos.evals import subjects
-from emaos.evals.report import Outcome, Report, Score, compare
+from emaos.evals.report import CaseResult, Report, Score, compare
 from emaos.evals.suite import Case, Suite, Variant
-from emaos.files import File
 from emaos.project import Project
 from emaos.service import Service, starting
 from emaos.service.attaching import Attachments
 from emaos.service.views import Run
-from emaos.workflow.definition import Definition
+from emaos.spec.definition import Definition
 
 AS_WRITTEN = "as written"
 _OUTAGES = ("model_error", "internal_error", "not_allowed")
@@ -51,7 +51,7 @@ def evaluate(
     id: str | None = None,
     concurrency: int = 4,
     isolated: bool = True,
-    watch: Callable[[Score, Outcome], None] = lambda score, outcome: None,
+    watch: Callable[[Score, CaseResult], None] = lambda score, outcome: None,
 ) -> Report:
     """With the `id` of an earlier evaluation, the runs that it made are not paid for again.
 
@@ -154,7 +154,7 @@ class _Examiner:
     def service(self) -> Service:
         return self.client.service()
 
-    def examine(self, definition: Definition, question: _Question) -> Outcome:
+    def examine(self, definition: Definition, question: _Question) -> CaseResult:
         case, key = question.case, (self.variant, question.fingerprint)
         question.attachments.upload(self.service)
         for name, text in case.texts.items():
@@ -172,7 +172,7 @@ class _Examiner:
         began, ended = (
             datetime.fromisoformat(t or run.created) for t in (run.created, run.finished)
         )
-        return Outcome(
+        return CaseResult(
             case=case.id,
             fingerprint=question.fingerprint,
             run_id=run.id,

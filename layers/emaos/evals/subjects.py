@@ -5,11 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from emaos.errors import UserError, suggest
+from emaos.base.errors import UserError, suggest
 from emaos.evals.suite import Case, Suite, Variant
 from emaos.project import Project
-from emaos.workflow.compiler import compile_workflow
-from emaos.workflow.definition import Definition
+from emaos.spec.compiler import compile_workflow
+from emaos.spec.definition import Definition
 
 _ANSWER = "eval-answer"
 _TASK = "${{ input.eval_task }}\n${{ input.files || '' }}"

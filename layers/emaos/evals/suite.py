@@ -8,12 +8,12 @@ from typing import Any, Self
 import jmespath
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
-from emaos.errors import NotFound, UserError, suggest
+from emaos.base.errors import NotFound, UserError, suggest
 from emaos.project import Project
-from emaos.tools.function import explain
-from emaos.tools.registry import builtin_folder
-from emaos.workflow.format import MAX_ITEMS, OneOrMore, Strict
-from emaos.workflow.source import Source
+from emaos.spec.format import MAX_ITEMS, OneOrMore, Strict
+from emaos.spec.yaml_file import YamlFile
+from emaos.toolhost.function import explain
+from emaos.toolhost.registry import builtin_folder
 
 
 class Case(Strict):
@@ -92,7 +92,7 @@ class Suite(Strict):
         path = known.get(str(name)) or Path(name).resolve()
         if path.suffix.lower() not in (".yaml", ".yml"):
             raise NotFound(f"there is no suite '{name}'", fix=suggest(name, known))
-        suite = Source(path).parse(cls)
+        suite = YamlFile(path).parse(cls)
         suite._path = path
         suite.cases = suite._checked(
             _read_lines(path.parent / suite.cases) if isinstance(suite.cases, str) else suite.cases

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from emaos.engine.job import Job
+from emaos.base.errors import UserError
+from emaos.engine.job import StepJob
 from emaos.engine.ticket import AskMemory
-from emaos.errors import UserError
 from emaos.memory.entries import MAX_LENGTH, checked_text
-from emaos.models.messages import Offer
-from emaos.workflow.schemas import object_of
+from emaos.providers.messages import ToolDefinition
+from emaos.spec.schemas import object_of
 
 RECALL, REMEMBER = "recall", "remember"
 OPENING = "opening"
@@ -21,14 +21,14 @@ _FACT["properties"] = {
     **_FACT["properties"],
     "replaces": {"type": "string", "maxLength": 64, "description": "Id of a memory it contradicts"},
 }
-OFFERS = {
-    RECALL: Offer(
+TOOLS = {
+    RECALL: ToolDefinition(
         name=RECALL,
         description="Search earlier steps' results, lessons from past runs, and known facts. "
         "Give a question, names or numbers, or a memory's id to read it whole.",
         parameters=object_of(query=_TEXT),
     ),
-    REMEMBER: Offer(
+    REMEMBER: ToolDefinition(
         name=REMEMBER,
         description="Keep one lasting fact for future runs, as a sentence that stands alone.",
         parameters=_FACT,
@@ -36,7 +36,7 @@ OFFERS = {
 }
 
 
-class Question(BaseModel):
+class RecallQuery(BaseModel):
     query: str
 
 
@@ -54,16 +54,16 @@ def answer_key(name: str) -> str:
     return f"memory:{name}"
 
 
-def opening(job: Job) -> str:
+def opening(job: StepJob) -> str:
     """What memory holds for the step's task."""
     return _answers(job, [OPENING])[0] if job.agent.memory else ""
 
 
-def recall(job: Job, turn: int, queries: Sequence[str]) -> list[str]:
+def recall(job: StepJob, turn: int, queries: Sequence[str]) -> list[str]:
     names = [f"{turn}.{number}" for number in range(len(queries))]
     for name, query in zip(names, queries, strict=True):
-        if not job.journal.read(question_key(name), Question):
-            job.journal.write(question_key(name), job.blobs.save(Question(query=query)), [])
+        if not job.journal.read(question_key(name), RecallQuery):
+            job.journal.write(question_key(name), job.blobs.save(RecallQuery(query=query)), [])
     return [text or NOTHING for text in _answers(job, names)]
 
 
@@ -76,7 +76,7 @@ def refusal(fact: str) -> str | None:
     return None
 
 
-def _answers(job: Job, names: list[str]) -> list[str]:
+def _answers(job: StepJob, names: list[str]) -> list[str]:
     answers = {name: job.journal.read(answer_key(name), Recollection) for name in names}
     if unanswered := [name for name, answer in answers.items() if not answer]:
         raise AskMemory(unanswered)

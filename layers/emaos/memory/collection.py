@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from emaos.deployment import Deployment
-from emaos.errors import UserError
+from emaos.base.deployment import Deployment
+from emaos.base.errors import UserError
 from emaos.memory import facts
 from emaos.memory.entries import Entry
 from emaos.store.records import FORMAT
@@ -25,7 +25,7 @@ _ENTRY, _CHANGE = "entry#", "change#"
 
 
 @dataclass
-class Stored:
+class EmbeddedEntry:
     entry: Entry
     model: str = ""
     """The model that made the vector. Vectors are made when a search first needs them."""
@@ -41,7 +41,7 @@ class Change:
     forgets: bool
 
 
-Edit = Callable[[dict[str, Stored]], None]
+Edit = Callable[[dict[str, EmbeddedEntry]], None]
 
 
 class Withdrawn(Exception):
@@ -62,7 +62,7 @@ class Collection:
         self.pk = f"{tenant}#{run_id or '#memory'}"
         self._table = Table(deployment, deployment.resources.memory_table)
 
-    def get(self, ids: Iterable[str]) -> dict[str, Stored]:
+    def get(self, ids: Iterable[str]) -> dict[str, EmbeddedEntry]:
         rows = self._table.get_many(self.pk, (_ENTRY + id for id in ids)).values()
         return {stored.entry.id: stored for stored in map(_stored, rows)}
 
@@ -91,7 +91,7 @@ class Collection:
     def _add(self, entries: Sequence[Entry], replacing: Mapping[str, str]) -> list[Entry]:
         results: list[Entry] = []
 
-        def merge(rows: dict[str, Stored]) -> None:
+        def merge(rows: dict[str, EmbeddedEntry]) -> None:
             results.clear()
             for entry in entries:
                 if (target := replacing.get(entry.id, entry.id)) != entry.id and target in rows:
@@ -100,7 +100,9 @@ class Collection:
                 entry = facts.combined(old.entry, entry) if old else entry
                 is_same = old and old.entry.subject == entry.subject
                 rows[entry.id] = (
-                    Stored(entry, old.model, old.vector) if old and is_same else Stored(entry)
+                    EmbeddedEntry(entry, old.model, old.vector)
+                    if old and is_same
+                    else EmbeddedEntry(entry)
                 )
                 results.append(entry)
 
@@ -111,10 +113,10 @@ class Collection:
     def set_vectors(self, model: str, vectors: Sequence[tuple[Entry, bytes]]) -> None:
         """Passes over an entry that was changed or forgotten while it was being embedded."""
 
-        def attach(rows: dict[str, Stored]) -> None:
+        def attach(rows: dict[str, EmbeddedEntry]) -> None:
             for entry, vector in vectors:
                 if entry.id in rows and rows[entry.id].entry.subject == entry.subject:
-                    rows[entry.id] = Stored(rows[entry.id].entry, model, vector)
+                    rows[entry.id] = EmbeddedEntry(rows[entry.id].entry, model, vector)
 
         self._change([entry.id for entry, _ in vectors], attach)
 
@@ -143,7 +145,7 @@ class Collection:
                     raise Withdrawn from None
                 time.sleep(random.uniform(0, 0.05))
 
-    def _write(self, id: str, stored: Stored | None) -> Write:
+    def _write(self, id: str, stored: EmbeddedEntry | None) -> Write:
         if not stored:
             return self._table.remove(self.pk, _ENTRY + id)
         entry = stored.entry
@@ -161,9 +163,9 @@ def _change_key(number: int) -> str:
     return f"{_CHANGE}{number:012}"
 
 
-def _stored(row: Row) -> Stored:
+def _stored(row: Row) -> EmbeddedEntry:
     if row["format"] > FORMAT:
         cause = f"this memory was stored in format {row['format']}, by a newer emaos"
         raise UserError(cause, fix="upgrade emaos")
     entry = Entry(**json.loads(row["body"]), cue=row["cue"], tags=row["tags"])
-    return Stored(entry, row.get("model", ""), bytes(row.get("vector", b"")))
+    return EmbeddedEntry(entry, row.get("model", ""), bytes(row.get("vector", b"")))

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, computed_field
 
-from emaos.encoding import digest
-from emaos.errors import UserError
+from emaos.base.encoding import digest
+from emaos.base.errors import UserError
 from emaos.store.events import iso
 
 Kind = Literal["working", "episodic", "semantic"]
@@ -70,13 +70,13 @@ def entry_id(*parts: object) -> str:
     return digest(*parts)[:14]
 
 
-def tie(workflow: str, step: str, task: str = "") -> str:
+def step_tag(workflow: str, step: str, task: str = "") -> str:
     """The tag of a lesson for this step. A fan-out's items all count as one step."""
     return "#" + digest(workflow, re.sub(r"(?<=/)\d+(?=[/:]|$)", "*", step), task)
 
 
-def loosened(tag: str) -> str:
-    """A tie that puts a lesson first where it is relevant, but does not make it so."""
+def as_preference(tag: str) -> str:
+    """A tag that puts a lesson first where it is relevant, but does not make it so."""
     return f"{tag}?"
 
 

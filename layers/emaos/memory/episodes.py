@@ -3,10 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from emaos.encoding import clip, to_text
-from emaos.engine.job import Job
+from emaos.base.encoding import clip, to_text
+from emaos.engine.job import StepJob
 from emaos.memory import words
-from emaos.memory.entries import CUE_LENGTH, MAX_LESSON_LENGTH, PLAN, Entry, Source, entry_id, tie
+from emaos.memory.entries import (
+    CUE_LENGTH,
+    MAX_LESSON_LENGTH,
+    PLAN,
+    Entry,
+    Source,
+    entry_id,
+    step_tag,
+)
 from emaos.store.records import step_key
 
 CORRECTED = "a person corrected an earlier result"
@@ -15,32 +23,34 @@ OWN_WORDS = 4
 _OWN_FAULTS = ("invalid_output", "invalid_plan", "loop_detected", "tool_error", "truncated")
 
 
-def of(job: Job, source: Source) -> list[Entry]:
+def of(job: StepJob, source: Source) -> list[Entry]:
     """From a step that has ended."""
     return [*_feedback(job, source), *_plan(job, source), *_corrections(job, source)]
 
 
-def lesson(text: str, outcome: str, source: Source, cue: str, ties: Sequence[str] = ()) -> Entry:
+def lesson(
+    text: str, outcome: str, source: Source, cue: str, step_tags: Sequence[str] = ()
+) -> Entry:
     cue = cue[:CUE_LENGTH]
     return Entry(
-        id=entry_id(text, cue, ties),
+        id=entry_id(text, cue, step_tags),
         kind="episodic",
         text=clip(text, MAX_LESSON_LENGTH),
         outcome=outcome,
         sources=[source],
         cue=cue,
-        tags=list(ties),
+        tags=list(step_tags),
     )
 
 
-def task_ties(job: Job) -> list[str]:
+def task_tags(job: StepJob) -> list[str]:
     """A step whose author wrote what it does is similar to itself, whatever its input."""
-    task = "" if job.assignment.cast.brief else job.step.task or ""
+    task = "" if job.assignment.overrides.brief else job.step.task or ""
     is_fixed = len(words.terms(re.sub(r"(?s)\$\{\{.*?\}\}", " ", task))) >= OWN_WORDS
-    return [tie(job.run.workflow, job.record.path, task)] if is_fixed else []
+    return [step_tag(job.run.workflow, job.record.path, task)] if is_fixed else []
 
 
-def _feedback(job: Job, source: Source) -> Iterator[Entry]:
+def _feedback(job: StepJob, source: Source) -> Iterator[Entry]:
     record = job.record
     error = record.result and record.result.error
     if error and record.kind == "agent" and error.code in _OWN_FAULTS and not error.interrupted:
@@ -51,15 +61,15 @@ def _feedback(job: Job, source: Source) -> Iterator[Entry]:
         return
     ending = "no later one was accepted" if error else "a later one was accepted"
     has_no_task = not (record.is_leaf or job.brief.text)
-    ties = [tie(job.run.workflow, record.path)] if has_no_task else task_ties(job)
+    step_tags = [step_tag(job.run.workflow, record.path)] if has_no_task else task_tags(job)
     for text in dict.fromkeys(feedback.text for feedback in record.feedback):
         outcome = f"a critic rejected an answer with this feedback, and {ending}"
-        entry = lesson(text, outcome, source, job.brief.text, ties)
+        entry = lesson(text, outcome, source, job.brief.text, step_tags)
         # One step may hear the same on any number of inputs, and that is one lesson.
-        yield entry.model_copy(update={"id": entry_id(text, ties)}) if ties else entry
+        yield entry.model_copy(update={"id": entry_id(text, step_tags)}) if step_tags else entry
 
 
-def _plan(job: Job, source: Source) -> Iterator[Entry]:
+def _plan(job: StepJob, source: Source) -> Iterator[Entry]:
     record = job.record
     error = record.result and record.result.error
     if record.kind not in ("plan", "supervisor") or (error and error.interrupted):
@@ -70,7 +80,7 @@ def _plan(job: Job, source: Source) -> Iterator[Entry]:
         f"- {step['id']} ({', after '.join([step['agent'], *step['depends_on']])}): {step['task']}"
         for planner in planners
         if planner.origin and planner.origin.parent == record.path
-        if planner.origin.life == record.life and planner.status == "complete" and planner.result
+        if planner.origin.epoch == record.epoch and planner.status == "complete" and planner.result
         for step in job.blobs.load(planner.result.output)["steps"]
     ]
     if steps:
@@ -80,7 +90,7 @@ def _plan(job: Job, source: Source) -> Iterator[Entry]:
         yield lesson(text, outcome, source, job.brief.text).model_copy(update={"tags": [PLAN]})
 
 
-def _corrections(job: Job, source: Source) -> Iterator[Entry]:
+def _corrections(job: StepJob, source: Source) -> Iterator[Entry]:
     """An approval corrects the steps that it follows; any other answer, its own step."""
     record = job.record
     before = [result.source for result in job.assignment.steps.values()]
@@ -95,5 +105,5 @@ def _corrections(job: Job, source: Source) -> Iterator[Entry]:
                 CORRECTED if answer.approved else "a person declined an earlier result",
                 Source(name=f"{answer.by}, in {source.name}", date=source.date),
                 job.brief.text,
-                [tie(job.run.workflow, path) for path in paths],
+                [step_tag(job.run.workflow, path) for path in paths],
             )

@@ -16,9 +16,9 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from emaos.memory import words
-from emaos.memory.collection import Change, Collection, Stored
-from emaos.memory.embedding import Vectors
+from emaos.memory.collection import Change, Collection, EmbeddedEntry
 from emaos.memory.entries import Entry
+from emaos.providers.embedding import Vectors
 from emaos.store.blobs import Blobs
 from emaos.store.records import FORMAT
 
@@ -83,7 +83,7 @@ class Index:
             owned = kept[self.owners]
             self.terms, self.owners = self.terms[owned], (kept.cumsum() - 1)[self.owners[owned]]
 
-    def _append(self, rows: list[Stored]) -> None:
+    def _append(self, rows: list[EmbeddedEntry]) -> None:
         own = [row.vector if row.model == self.model else b"" for row in rows]
         width = max([self.vectors.shape[1], *map(len, own)])
         data = b"".join(vector or bytes(width) for vector in own)

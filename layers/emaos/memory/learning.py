@@ -4,17 +4,18 @@ import contextlib
 import re
 import textwrap
 
-from emaos.deployment import Deployment
-from emaos.engine.job import Job
-from emaos.errors import NotFound, StepFailure
-from emaos.memory import episodes, facts, notes, words
+from emaos.base.deployment import Deployment
+from emaos.base.errors import NotFound, StepFailure
+from emaos.engine.job import StepJob
+from emaos.memory import episodes, facts, words
 from emaos.memory.asking import REMEMBER
 from emaos.memory.collection import Collection, Withdrawn
 from emaos.memory.entries import CUE_LENGTH, HELD, Entry, Source, checked_text
+from emaos.spec.expressions import describe
+from emaos.store import notes
 from emaos.store.events import iso
 from emaos.store.run_store import RunStore
 from emaos.store.table import Row, Table
-from emaos.workflow.expressions import describe
 
 PASSAGE_LENGTH = 700
 MOST_PASSAGES = 150
@@ -43,7 +44,7 @@ def ancestors(path: str) -> list[str]:
 def _learn(store: RunStore, note: Row, event: str, path: str, date: str) -> None:
     if not (record := store.step(path)):
         return
-    job = Job.outside(store, record)
+    job = StepJob.outside(store, record)
     lasting = Collection(store.deployment, store.tenant, given=note)
     working = Collection(store.deployment, store.tenant, store.run_id, given=note)
     source = Source(name=f"{job.run.workflow}, run {store.run_id}, step {path}", date=date)
@@ -61,7 +62,7 @@ def _learn(store: RunStore, note: Row, event: str, path: str, date: str) -> None
         _establish(job, lasting, working, source)
 
 
-def _take_back(job: Job, working: Collection, date: str) -> None:
+def _take_back(job: StepJob, working: Collection, date: str) -> None:
     """What a rejected step's children found goes with it. A supervisor keeps its findings."""
     if not job.record.is_leaf:
         separators = ":" if job.record.kind == "supervisor" else ":/"
@@ -69,7 +70,7 @@ def _take_back(job: Job, working: Collection, date: str) -> None:
         working.forget([entry.id for entry in inside if entry.date <= date])
 
 
-def _borrow(job: Job, working: Collection, date: str) -> None:
+def _borrow(job: StepJob, working: Collection, date: str) -> None:
     """A fork knows what the steps that it reuses found."""
     if not job.record.result or job.record.result.run_id == job.run.id:
         return
@@ -78,7 +79,7 @@ def _borrow(job: Job, working: Collection, date: str) -> None:
         is_inside = path in (record.path, *ancestors(record.path))
         if is_inside and record.result and record.status in ("complete", "partial"):
             name = f"{job.run.workflow}, run {record.result.run_id}, step {record.path}"
-            lent = Job(job.store, job.ticket, job.run, record)
+            lent = StepJob(job.store, job.ticket, job.run, record)
             _keep(lent, working, _findings(lent, Source(name=name, date=date)))
 
 
@@ -86,18 +87,18 @@ def _inside(working: Collection, path: str, separators: str) -> list[Entry]:
     return [entry for separator in separators for entry in working.entries(path + separator)]
 
 
-def _keep(job: Job, working: Collection, findings: list[Entry]) -> None:
+def _keep(job: StepJob, working: Collection, findings: list[Entry]) -> None:
     if job.record.attempts > 1:  # An earlier attempt may have been accepted too, and taken back.
         earlier = {entry.id for entry in _inside(working, job.record.path, "#")}
         working.forget(sorted(earlier - {entry.id for entry in findings}))
     working.add(findings)
 
 
-def _findings(job: Job, source: Source) -> list[Entry]:
+def _findings(job: StepJob, source: Source) -> list[Entry]:
     """A pattern only passes on what its children found, and a plan is no finding."""
     record, result = job.record, job.record.result
     assert result
-    if not (record.is_leaf or record.kind == "approval") or job.assignment.cast.plan:
+    if not (record.is_leaf or record.kind == "approval") or job.assignment.overrides.plan:
         return []
     output = job.blobs.load(result.output)
     text = "" if output is None else describe(output)[: PASSAGE_LENGTH * MOST_PASSAGES]
@@ -119,12 +120,12 @@ def _findings(job: Job, source: Source) -> list[Entry]:
     ]
 
 
-def _establish(job: Job, lasting: Collection, working: Collection, source: Source) -> None:
+def _establish(job: StepJob, lasting: Collection, working: Collection, source: Source) -> None:
     """Facts last once no critic is left who could take them back."""
     path = job.record.path
     stated = _stated(job, source)
     around = job.store.steps(ancestors(path)).values()
-    if any(Job(job.store, job.ticket, job.run, record).critic for record in around):
+    if any(StepJob(job.store, job.ticket, job.run, record).critic for record in around):
         working.add(stated)
         return
     if job.critic:
@@ -139,7 +140,7 @@ def _establish(job: Job, lasting: Collection, working: Collection, source: Sourc
     lasting.add(made, replacing)
 
 
-def _stated(job: Job, source: Source) -> list[Entry]:
+def _stated(job: StepJob, source: Source) -> list[Entry]:
     """What the accepted attempt gave to `remember`."""
     trace = job.blobs.load(job.record.result.trace) if job.record.result else None
     calls = [c for c in (trace or {}).get("calls", []) if c["tool"] == REMEMBER and "result" in c]

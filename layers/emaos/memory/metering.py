@@ -8,14 +8,14 @@ from decimal import Decimal
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
 
-from emaos.deployment import Deployment
-from emaos.errors import Interrupted, UserError
-from emaos.memory import embedding
-from emaos.memory.embedder import CAP_VARIABLE
-from emaos.memory.embedding import Vectors
-from emaos.models.catalog import Model, Tokens
-from emaos.models.messages import NotServed
-from emaos.models.provider import CALL_SECONDS, size_of
+from emaos.base.deployment import Deployment
+from emaos.base.errors import Interrupted, UserError
+from emaos.providers import embedding
+from emaos.providers.embedder import CAP_VARIABLE
+from emaos.providers.embedding import Vectors
+from emaos.providers.messages import NotServed
+from emaos.providers.tokens import CALL_SECONDS, size_of
+from emaos.spec.models import Model, Tokens
 from emaos.store.budget import FULL_WIDTH, Hold, Ledger, NoRoomYet, today
 from emaos.store.run_store import RunStore
 
@@ -48,7 +48,7 @@ def _reserve(ledger: Ledger, tokens: int, usd: Decimal) -> Hold:
         output=0,
         scopes=[cap.scope for cap in caps],
         path="",
-        take=0,
+        journal_id=0,
         key="embed",
         expires=int(time.time() + CALL_SECONDS),
     )

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emaos.memory import words
-from emaos.memory.embedding import Vectors
-from emaos.memory.entries import loosened
+from emaos.memory.entries import as_preference
 from emaos.memory.index import Index, hashed
+from emaos.providers.embedding import Vectors
 
 CLOSE = 0.25
 """The cosine from which two texts are about the same thing."""
@@ -19,7 +19,7 @@ COVERED = 0.5
 """The share of a query's words, or of an entry's, that the other must have."""
 RARE = 10
 """A name that no more entries than this (or than 1%) have picks those out."""
-WORDS_WEIGHT, NAMES_WEIGHT, TIE_WEIGHT = 0.3, 0.3, 0.5
+WORDS_WEIGHT, NAMES_WEIGHT, TAG_WEIGHT = 0.3, 0.3, 0.5
 READ_LENGTH, EMBEDDED_LENGTH = 20_000, 2000
 
 
@@ -28,7 +28,7 @@ class Query:
     text: str
     names: set[str] = field(default_factory=set)
     """Besides those in the text."""
-    ties: list[str] = field(default_factory=list)
+    step_tags: list[str] = field(default_factory=list)
     """An entry with one of these tags is relevant whatever it says."""
     without: list[str] = field(default_factory=list)
     """An entry with one of these tags never is."""
@@ -44,20 +44,20 @@ def ranked(index: Index, query: Query, vectors: Vectors, limit: int) -> dict[str
     count, text = len(index.ids), _ends(query.text, READ_LENGTH)
     terms = _Matches(index, asked := words.terms(text))
     names = _Matches(index, words.names(text) | query.names)
-    is_tied = _Matches(index, query.ties).count() > 0
-    is_favoured = _Matches(index, map(loosened, query.ties)).count() > 0
+    is_tagged = _Matches(index, query.step_tags).count() > 0
+    is_favoured = _Matches(index, map(as_preference, query.step_tags)).count() > 0
     share, shared = terms.share(), terms.count()
     of_entry = shared / np.maximum(np.bincount(index.owners, minlength=count), 1)
 
     meaning, of_subject = index.cosines(vectors[0]), index.cosines(vectors[-1])
     floor = CLOSE + CHANCE * np.log10(max(count / 100, 1))
     is_relevant = (of_subject >= CLOSE) & ((meaning + of_subject) / 2 >= floor)
-    is_relevant |= is_tied | (share >= COVERED)
+    is_relevant |= is_tagged | (share >= COVERED)
     is_relevant |= (of_entry >= COVERED) & (shared > 1)
     for named in (names, _Matches(index, words.as_names(asked))):
         is_relevant |= named.count(rarer_than=max(RARE, count // 100)) > 0
     is_relevant &= _Matches(index, query.without).count() == 0
-    scores = meaning + TIE_WEIGHT * (is_tied | is_favoured)
+    scores = meaning + TAG_WEIGHT * (is_tagged | is_favoured)
     scores += WORDS_WEIGHT * share + NAMES_WEIGHT * names.share()
     rows = np.flatnonzero(is_relevant)[::-1]  # Of equals, the latest.
     best = rows[np.argsort(-scores[rows], kind="stable")[:limit]]

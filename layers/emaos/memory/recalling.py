@@ -3,25 +3,26 @@
 import contextlib
 from collections.abc import Sequence
 
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
+from emaos.base.errors import Interrupted
+from emaos.engine import model_calls
 from emaos.engine.invocation import invoke
-from emaos.engine.job import Job
+from emaos.engine.job import StepJob
 from emaos.engine.ticket import Ticket
-from emaos.errors import Interrupted
-from emaos.memory import asking, embedder, embedding, episodes, index, learning, words
-from emaos.memory.asking import OPENING, RECALL, Question, Recollection
+from emaos.memory import asking, episodes, index, learning, words
+from emaos.memory.asking import OPENING, RECALL, RecallQuery, Recollection
 from emaos.memory.collection import Collection
-from emaos.memory.embedding import Vectors
-from emaos.memory.entries import MAX_LENGTH, PLAN, Entry, Hit, tie
+from emaos.memory.entries import MAX_LENGTH, PLAN, Entry, Hit, step_tag
 from emaos.memory.ranking import Query
 from emaos.memory.searching import Searcher
-from emaos.models import door
-from emaos.models.markup import paragraphs, section
-from emaos.models.provider import size_of
+from emaos.providers import embedder, embedding
+from emaos.providers.embedding import Vectors
+from emaos.providers.markup import paragraphs, section
+from emaos.providers.tokens import size_of
+from emaos.spec.expressions import describe
 from emaos.store.events import Event
 from emaos.store.records import ROOT
-from emaos.store.run_store import Superseded
-from emaos.workflow.expressions import describe
+from emaos.store.run_store import VersionConflict
 
 ALLOWANCE_TOKENS = 1000
 BYTES_A_TOKEN = 3
@@ -41,20 +42,20 @@ def recall(deployment: Deployment, ticket: Ticket) -> Ticket:
     return invoke(deployment, ticket, _answer_all)
 
 
-def _answer_all(job: Job) -> str:
+def _answer_all(job: StepJob) -> str:
     ticket = job.ticket
     ticket.next = ticket.then  # After a back-off the agent is entered again, and asks again.
     learning.catch_up(job.store.deployment, job.store.tenant)
     for name in ticket.calls:
         if not job.journal.read(asking.answer_key(name), Recollection):
-            question = job.journal.read(asking.question_key(name), Question)
+            question = job.journal.read(asking.question_key(name), RecallQuery)
             entries, text = _Recall(job, name).answer(question)
             shown = job.blobs.save([entry.model_dump(mode="json") for entry in entries])
             details = {"query": question and question.query, "entries": shown}
             event = Event(
                 "memory.recalled", job.record.path, {"attempt": job.record.attempts, **details}
             )
-            with contextlib.suppress(Superseded):  # A twin's answer counts.
+            with contextlib.suppress(VersionConflict):  # A twin's answer counts.
                 job.journal.write(
                     asking.answer_key(name), job.blobs.save(Recollection(text=text)), [event]
                 )
@@ -63,13 +64,13 @@ def _answer_all(job: Job) -> str:
 
 
 class _Recall:
-    def __init__(self, job: Job, name: str) -> None:
+    def __init__(self, job: StepJob, name: str) -> None:
         self._job, self._name, self._model = job, name, embedder.own()
         self._searcher = Searcher(self._model, self._embed)
         self._lasting = Collection(job.store.deployment, job.store.tenant)
         self._working = Collection(job.store.deployment, job.store.tenant, job.run.id)
 
-    def answer(self, question: Question | None) -> tuple[Sequence[Entry], str]:
+    def answer(self, question: RecallQuery | None) -> tuple[Sequence[Entry], str]:
         if self._name == OPENING or not question:
             return _within_allowance(self._for_the_task())
         if len(question.query.encode()) < 900:  # Or it is no key.
@@ -85,12 +86,12 @@ class _Recall:
         job, path = self._job, self._job.record.path
         handed = [handoff.result for handoff in job.assignment.handoffs]
         given = (describe(job.blobs.load(result.output))[:MAX_LENGTH] for result in handed[:5])
-        own = [tie(job.run.workflow, step) for step in (ROOT, path, *learning.ancestors(path))]
+        own = [step_tag(job.run.workflow, step) for step in (ROOT, path, *learning.ancestors(path))]
         lasting = Query(
             job.brief.text,
             names=words.names("\n".join(given)),
-            ties=[*own, *episodes.task_ties(job)],
-            without=[] if job.assignment.cast.plan else [PLAN],
+            step_tags=[*own, *episodes.task_tags(job)],
+            without=[] if job.assignment.overrides.plan else [PLAN],
         )
         known = {path, *(result.source for result in (*handed, *job.assignment.steps.values()))}
         hits = [
@@ -130,7 +131,7 @@ class _Recall:
         return share if collection.run_id else min(share, LASTING_BACKLOG_BYTES)
 
     def _embed(self, texts: Sequence[str]) -> Vectors:
-        return door.embed(
+        return model_calls.embed(
             self._job,
             f"embed:{self._name}",
             self._model,

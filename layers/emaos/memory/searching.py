@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from emaos.deployment import Deployment
-from emaos.errors import UserError
-from emaos.memory import embedder, index, learning, metering
+from emaos.base.deployment import Deployment
+from emaos.base.errors import UserError
+from emaos.memory import index, learning, metering
 from emaos.memory.collection import Collection
-from emaos.memory.embedding import Vectors
 from emaos.memory.entries import MAX_LENGTH, Hit
 from emaos.memory.ranking import Query, ranked
-from emaos.memory.service import Answer, Request
-from emaos.models.catalog import Model
+from emaos.providers import embedder
+from emaos.providers.embedding import Vectors
+from emaos.service.memory import SearchReply, SearchRequest
+from emaos.spec.models import Model
 
 EMBEDDING_SECONDS = 8
 BATCH = 90
@@ -55,7 +56,7 @@ class Searcher:
         return len(left)
 
 
-def serve(deployment: Deployment, request: Request) -> Answer:
+def serve(deployment: Deployment, request: SearchRequest) -> SearchReply:
     """For a person, outside any run."""
     model = embedder.own()
     embed = partial(metering.embed, deployment, request.tenant, model)
@@ -63,11 +64,11 @@ def serve(deployment: Deployment, request: Request) -> Answer:
     searcher = Searcher(model, embed)
     collection = Collection(deployment, request.tenant, request.run_id)
     try:
-        answer = Answer(unembedded=searcher.embed_missing(collection))
+        answer = SearchReply(unembedded=searcher.embed_missing(collection))
         if index.current(collection, model.id).ids and request.query:
             query = Query(request.query)
             vectors = embed(query.texts_to_embed())
             answer.hits = searcher.search(collection, query, vectors, request.limit)
     except UserError as error:
-        return Answer(error=error.cause, fix=error.fix)
+        return SearchReply(error=error.cause, fix=error.fix)
     return answer

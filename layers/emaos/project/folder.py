@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from emaos.encoding import digest, sha256
-from emaos.errors import NotFound, suggest
+from emaos.base.encoding import digest, sha256
+from emaos.base.errors import NotFound, suggest
 from emaos.project.inspection import catalog_of
-from emaos.project.settings import Settings
-from emaos.tools.catalog import Catalog
-from emaos.tools.registry import builtin_digest, builtin_folder
-from emaos.workflow.compiler import compile_workflow
-from emaos.workflow.definition import Definition
+from emaos.spec.catalog import Catalog
+from emaos.spec.compiler import compile_workflow
+from emaos.spec.definition import Definition
+from emaos.spec.settings import Settings
+from emaos.toolhost.registry import builtin_digest, builtin_folder
 
 _MARKS = ("workflows/*.y*ml", "tools.py", "emaos.yaml")
 _CODE = ("tools.py", "tools/**/*", "emaos.yaml", "requirements.txt", "workflows/*.y*ml")

@@ -7,10 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from emaos.encoding import digest
-from emaos.errors import UserError
-from emaos.tools import registry
-from emaos.tools.catalog import Catalog
+from emaos.base.encoding import digest
+from emaos.base.errors import UserError
+from emaos.spec.catalog import Catalog
+from emaos.toolhost import registry
 
 TIME_LIMIT = 120
 

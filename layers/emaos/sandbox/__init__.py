@@ -5,11 +5,13 @@ EMAOS_SANDBOX chooses the back end: bubblewrap, codebuild or none.
 
 import os
 
-from emaos.errors import suggest
-from emaos.sandbox import bubblewrap, codebuild
+from aws_cdk import aws_codebuild as codebuild
+
+from emaos.base.errors import suggest
+from emaos.sandbox import bubblewrap
 from emaos.sandbox.job import Job, Outcome, Unavailable
-from emaos.tools.context import ToolContext
-from emaos.tools.declare import Suspend
+from emaos.toolhost.context import ToolContext
+from emaos.toolhost.declare import Suspend
 
 __all__ = ["Job", "Outcome", "Unavailable", "run"]
 

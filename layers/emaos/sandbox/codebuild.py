@@ -11,8 +11,8 @@ from botocore.exceptions import ClientError
 
 from emaos.sandbox.job import ANSWER_BYTES, Job, Outcome, Unavailable, read_outcome, registries
 from emaos.store.blobs import Blobs
-from emaos.tools.context import ToolContext
-from emaos.tools.declare import Suspend
+from emaos.toolhost.context import ToolContext
+from emaos.toolhost.declare import Suspend
 
 BUILD_MINUTES = 20
 QUEUED_MINUTES = 30

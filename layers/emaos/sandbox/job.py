@@ -11,7 +11,7 @@ from importlib.resources import files
 
 from pydantic import BaseModel
 
-from emaos.tools.declare import ToolError
+from emaos.toolhost.declare import ToolError
 
 INSTALL_SECONDS = 240
 MAX_SECONDS = 540

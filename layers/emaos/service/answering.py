@@ -3,16 +3,16 @@
 from collections.abc import Collection
 from typing import Any
 
-from emaos.encoding import clip, to_json
+from emaos.base.encoding import clip, to_json
+from emaos.base.errors import Conflict, Forbidden, NotFound, UserError
 from emaos.engine import waiting
 from emaos.engine.dispatch import restart
-from emaos.errors import Conflict, Forbidden, NotFound, UserError
+from emaos.engine.tool_calls.migration import index_calls
 from emaos.service.inputs import check_size
+from emaos.spec.schemas import violations
 from emaos.store.events import Event
-from emaos.store.records import Answer, Question, RunRecord, StepRecord
+from emaos.store.records import AnswerRecord, QuestionRecord, RunRecord, StepRecord
 from emaos.store.run_store import RunStore
-from emaos.tools.migration import index_calls
-from emaos.workflow.schemas import misfits
 
 COMMENT_LENGTH = 4000
 
@@ -20,7 +20,7 @@ COMMENT_LENGTH = 4000
 def answer(
     store: RunStore,
     path: str,
-    given: Answer,
+    given: AnswerRecord,
     value: Any,
     groups: Collection[str] | None,
     question_key: str | None = None,
@@ -69,11 +69,13 @@ def _step(store: RunStore, path: str) -> StepRecord | None:
     return store.step(path) if 0 < len(path.encode()) < 1000 else None
 
 
-def _waiting_step(store: RunStore, run: RunRecord, path: str) -> tuple[StepRecord, Question]:
+def _waiting_step(store: RunStore, run: RunRecord, path: str) -> tuple[StepRecord, QuestionRecord]:
     record = _step(store, path)
     if record and record.question and not run.is_over and not record.is_overdue:
         return record, record.question
-    others = [front.record.path for front in waiting.fronts(store) if front.record.question]
+    others = [
+        active.record.path for active in waiting.active_steps(store) if active.record.question
+    ]
     fix = f"waiting now: {', '.join(others[:10])}" if others else f"the run is {run.status}"
     if not record:
         raise NotFound(f"run '{run.id}' has no step '{clip(path, 100)}'", fix=fix)
@@ -81,9 +83,9 @@ def _waiting_step(store: RunStore, run: RunRecord, path: str) -> tuple[StepRecor
     raise Conflict(f"step '{path}' {state}, and is not waiting for an answer", fix=fix)
 
 
-def _check_value(question: Question, value: Any) -> None:
+def _check_value(question: QuestionRecord, value: Any) -> None:
     check_size(value, "value")
     if question.value_schema is None and question.kind != "outcome_unknown":
         raise UserError("this step takes no value", fix="give its approval an 'output' schema")
-    if problems := misfits(value, question.value_schema or {}, "value"):
+    if problems := violations(value, question.value_schema or {}, "value"):
         raise UserError("; ".join(problems), fix="give a value that fits the step's schema")

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from emaos import documents
-from emaos.encoding import sha256
-from emaos.errors import NotFound, UserError
-from emaos.files import File
+from emaos.base.encoding import sha256
+from emaos.base.errors import NotFound, UserError
+from emaos.documents.files import File
 from emaos.service.inputs import MAX_FILE_BYTES
 from emaos.service.runs import Service
-from emaos.workflow.format import MAX_ITEMS
+from emaos.spec.format import MAX_ITEMS
 
 Paths = str | Path | Sequence[str | Path]
 

@@ -7,7 +7,7 @@ from itertools import islice
 from emaos.audit import chain, references
 from emaos.audit.chain import Line, Tampered, Verified
 from emaos.audit.log import SEAL_SECONDS, Log, public_key
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
 from emaos.store.events import Event, iso
 from emaos.store.run_store import RunStore
 

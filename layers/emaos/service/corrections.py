@@ -7,17 +7,17 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from emaos.audit.chain import Line
-from emaos.encoding import clip, digest, to_json
-from emaos.errors import Conflict, NotFound, UserError
-from emaos.files import File, files_in
+from emaos.base.encoding import clip, digest, to_json
+from emaos.base.errors import Conflict, NotFound, UserError
+from emaos.documents.files import File, files_in
 from emaos.memory.entries import MAX_LESSON_LENGTH
 from emaos.service.answering import COMMENT_LENGTH
 from emaos.service.attempts import with_values
 from emaos.service.inputs import check_size
 from emaos.service.runs import Service
+from emaos.spec.schemas import schema_error, violations
 from emaos.store.events import Event
 from emaos.store.records import ROOT, RunRecord
-from emaos.workflow.schemas import flaw, misfits
 
 ACCEPTED, CORRECTED = "person.accepted", "person.corrected"
 
@@ -78,7 +78,7 @@ def review_of(service: Service, run_id: str) -> Review:
         error = invalid.errors()[0]
         place = ".".join(map(str, ["review", *error["loc"]]))
         raise NotFound(error["msg"], fix=fix, place=place) from invalid
-    if problem := flaw(review.fields_schema):
+    if problem := schema_error(review.fields_schema):
         raise NotFound(problem, fix=fix, place="review.schema")
     return review
 
@@ -152,7 +152,7 @@ def _check(review: Review, item: Item, values: dict[str, Any], comment: str) -> 
     for name, value in values.items():
         schema = review.fields_schema.get("properties", {}).get(name, {})
         alone = {**review.fields_schema, "properties": {name: schema}, "required": []}
-        if value != item.fields[name] and (problems := misfits({name: value}, alone, "")):
+        if value != item.fields[name] and (problems := violations({name: value}, alone, "")):
             wanted = schema.get("description") if isinstance(schema, dict) else None
             cause = f"{clip(to_json(value), 100)} is not {wanted}" if wanted else problems[0]
             raise UserError(cause.removeprefix(f".{name}: "), place=name)

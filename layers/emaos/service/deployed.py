@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from emaos.encoding import clip
-from emaos.errors import NotFound, UserError, suggest
-from emaos.workflow.definition import Definition
-from emaos.workflow.format import Budget
+from emaos.base.encoding import clip
+from emaos.base.errors import NotFound, UserError, suggest
+from emaos.spec.definition import Definition
+from emaos.spec.format import RunBudget
 
 FILE = "emaos_deployed.json"
 
@@ -23,7 +23,7 @@ class Deployed(BaseModel):
     """Each definition as JSON, so that a cold start parses only the one that is asked for."""
     broken: dict[str, str] = {}
     """Why each of these did not compile. Only the local stack starts with any."""
-    budget_ceiling: Budget
+    budget_ceiling: RunBudget
     inbox_concurrency: int
 
     def definition(self, name: str) -> Definition:

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Iterator
 
 from emaos.audit.log import SEAL_SECONDS, seals
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
 from emaos.store import leases
+from emaos.store.calls import CallRecord, call_key
 from emaos.store.events import iso
 from emaos.store.records import StepRecord
 from emaos.store.run_store import RunStore
-from emaos.tools.calls import CallRecord, call_key
 
 TELL_AFTER_SECONDS = 2
 

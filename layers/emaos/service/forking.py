@@ -5,20 +5,28 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from emaos.encoding import digest
+from emaos.base.encoding import digest
+from emaos.base.errors import Conflict, NotFound, UserError, suggest
 from emaos.engine.assignment import Assignment
-from emaos.errors import Conflict, NotFound, UserError, suggest
+from emaos.engine.tool_calls import arguments
+from emaos.engine.tool_calls.migration import indexed_calls
 from emaos.service.views import current_steps
-from emaos.store.records import FORMAT, LISTED, ROOT, StepRecord, Stored, ancestors_of, child_path
-from emaos.store.run_store import RunStore, Superseded
+from emaos.spec.definition import Definition
+from emaos.spec.dependencies import needs
+from emaos.spec.format import Step, Workflow
+from emaos.store.call_store import CallStore
+from emaos.store.calls import CallRecord
+from emaos.store.records import (
+    FORMAT,
+    LISTED,
+    ROOT,
+    StepRecord,
+    Versioned,
+    ancestors_of,
+    child_path,
+)
+from emaos.store.run_store import RunStore, VersionConflict
 from emaos.store.table import Write
-from emaos.tools import arguments
-from emaos.tools.call_store import CallStore
-from emaos.tools.calls import CallRecord
-from emaos.tools.migration import indexed_calls
-from emaos.workflow.definition import Definition
-from emaos.workflow.dependencies import needs
-from emaos.workflow.format import Step, Workflow
 
 _CONSENT = ("approval", "escalation")
 _SET_BY_A_PATTERN = {"depends_on", "on_failure"}
@@ -46,15 +54,15 @@ class Fork:
         repeated = [c for c in calls if self._is_redone(c.claim.step if c.claim else c.step)]
         if not self._repeat_effects:
             self._refuse(repeated)
-        copies: list[tuple[Stored, list[Write]]] = [(record, []) for record in lent.values()]
-        left_out = {call.order.id for call in repeated}
-        for call in (call for call in calls if call.order.id not in left_out):
+        copies: list[tuple[Versioned, list[Write]]] = [(record, []) for record in lent.values()]
+        left_out = {call.request.id for call in repeated}
+        for call in (call for call in calls if call.request.id not in left_out):
             call.claim = call.claim if call.claim and call.claim.step in lent else None
             call.shown_to, call.resumes = None, 0
             copies.append((call, index.index(call)))
         try:
             store.save(also=[reserve_id(store, request)])
-        except Superseded as taken:
+        except VersionConflict as taken:
             cause = f"the id '{store.run_id}' is taken, by another run or fork"
             raise Conflict(cause, fix="choose another id") from taken
         for first in range(0, len(copies), 15):
@@ -64,7 +72,7 @@ class Fork:
         fix = "to make them again, add --repeat-effects (in Python, repeat_effects=True)"
         if repeated:
             lines = [
-                f"  {call.step}: {arguments.spelt(self.source.blobs, call.order, 200)}"
+                f"  {call.step}: {arguments.spelt(self.source.blobs, call.request, 200)}"
                 for call in sorted(repeated, key=lambda call: call.started or 0)[:LISTED]
             ]
             lines += [f"  and {len(repeated) - LISTED:,} more"] if len(repeated) > LISTED else []
@@ -102,7 +110,7 @@ class Fork:
                 _is_done(record) and is_apart and path not in withheld
             ):
                 if record.origin.parent not in lent:  # Unseen, until the new run takes it up.
-                    record.origin.life = record.origin.edition = 0
+                    record.origin.epoch = record.origin.first_epoch = 0
                 record.origin.batch = ""
                 lent[path] = record
         return lent
@@ -223,13 +231,13 @@ def _is_done(record: StepRecord) -> bool:
     return record.status in ("complete", "partial") or is_handled
 
 
-def _copy(store: RunStore, copies: Sequence[tuple[Stored, list[Write]]]) -> None:
+def _copy(store: RunStore, copies: Sequence[tuple[Versioned, list[Write]]]) -> None:
     """The same fork may be under way twice, or may have died here before."""
     for record, _ in copies:
         record.version = 0
     try:
         store.save(*(record for record, _ in copies), also=[w for _, also in copies for w in also])
-    except Superseded:
+    except VersionConflict:
         for record, also in copies if not store.find_run() else ():
-            with contextlib.suppress(Superseded):
+            with contextlib.suppress(VersionConflict):
                 store.save(record, also=also)

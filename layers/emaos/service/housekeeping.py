@@ -4,10 +4,11 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 
-from emaos.deployment import Deployment
-from emaos.engine import cache, stopping, watchdog
-from emaos.errors import Conflict
+from emaos.base.deployment import Deployment
+from emaos.base.errors import Conflict
+from emaos.engine import stopping, watchdog
 from emaos.service.draining import drain
 from emaos.store.blobs import USED, Blobs
 from emaos.store.records import RunRecord

@@ -8,19 +8,19 @@ from typing import Any
 from emaos.audit.chain import Line
 from emaos.service.housekeeping import UNFINISHED
 from emaos.service.runs import Service
-from emaos.service.views import Run, Step
+from emaos.service.views import Run, StepView
 from emaos.store.blobs import Ref
 from emaos.store.events import ENTRY
 from emaos.store.table import Table
 
 
-def questions(service: Service) -> list[tuple[Run, Step]]:
+def questions(service: Service) -> list[tuple[Run, StepView]]:
     """Oldest run first. A run may ask while other steps of it go on."""
     runs = sorted(_runs_that_have_asked(service), key=lambda run: run.created)
     return [(run, step) for run in runs for step in waiting_in(run)]
 
 
-def waiting_in(run: Run) -> list[Step]:
+def waiting_in(run: Run) -> list[StepView]:
     return [step for step in run.steps if step.question and step.status == "waiting"]
 
 
@@ -34,7 +34,7 @@ def _runs_that_have_asked(service: Service) -> Iterator[Run]:
 
 
 @dataclass
-class Outcome:
+class Resolution:
     approved: bool | None = None
     """None if the question was withdrawn."""
     by: str | None = None
@@ -43,19 +43,21 @@ class Outcome:
     value: Any = None
 
 
-def outcome(service: Service, run_id: str, path: str, key: str, since: float) -> Outcome:
+def resolution(service: Service, run_id: str, path: str, key: str, since: float) -> Resolution:
     """`since` is when the step started: before that, it may have asked the same question."""
     withdrawal = None
     for entry in _latest_first(service, run_id, since):
         kind, is_own = entry["type"], entry["step_id"] == path
         if is_own and kind == "person.answered" and entry.get("question") == key:
             value = _value(service, entry.get("value"))
-            return Outcome(entry["approved"], entry["by"], entry["comment"], entry["kind"], value)
+            return Resolution(
+                entry["approved"], entry["by"], entry["comment"], entry["kind"], value
+            )
         if kind == "run.finished" and entry["status"] == "cancelled":
-            withdrawal = Outcome(by=entry.get("by"), comment="The run was cancelled.")
+            withdrawal = Resolution(by=entry.get("by"), comment="The run was cancelled.")
         elif is_own and kind == "step.failed":
-            withdrawal = Outcome(comment=entry["message"])
-    return withdrawal or Outcome(comment="The step no longer asks this.")
+            withdrawal = Resolution(comment=entry["message"])
+    return withdrawal or Resolution(comment="The step no longer asks this.")
 
 
 def _latest_first(service: Service, run_id: str, since: float) -> Iterator[Line]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import pydantic_core
 
-from emaos.encoding import clip, nests_deeper, to_json, why_not_json
-from emaos.errors import UserError
+from emaos.base.encoding import clip, nests_deeper, to_json, why_not_json
+from emaos.base.errors import UserError
 
 MAX_INPUT_BYTES = 50_000_000
 MAX_FILE_BYTES = 200_000_000

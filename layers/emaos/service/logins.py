@@ -13,8 +13,8 @@ from typing import Any
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from emaos.deployment import Deployment
-from emaos.errors import Conflict, Forbidden, UserError
+from emaos.base.deployment import Deployment
+from emaos.base.errors import Conflict, Forbidden, UserError
 from emaos.service.inputs import checked_name
 
 MACHINE_SCOPE = "emaos/call"

@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from emaos.encoding import clip
+from emaos.base.encoding import clip
+from emaos.base.errors import Conflict
 from emaos.engine.assignment import Assignment
 from emaos.engine.lineage import Lineage
-from emaos.errors import Conflict
+from emaos.engine.tool_calls import settlement
 from emaos.service.inputs import check_size
+from emaos.spec.expressions import steps_in
+from emaos.store.call_store import CallStore
+from emaos.store.calls import CallRecord
 from emaos.store.events import Event
-from emaos.store.records import Answer, StepRecord, contains
-from emaos.store.run_store import RunStore, Superseded
-from emaos.tools import settlement
-from emaos.tools.call_store import CallStore
-from emaos.tools.calls import CallRecord
-from emaos.workflow.expressions import steps_in
+from emaos.store.records import AnswerRecord, StepRecord, contains
+from emaos.store.run_store import RunStore, VersionConflict
 
 _FROM_A_BAD_VALUE = ("invalid_expression", "invalid_input", "invalid_output", "tool_error")
 
@@ -31,7 +31,7 @@ def mends(store: RunStore, path: str, value: Any) -> bool:
     return bool(call and record and record.is_over and store.blobs.load(call.result) != value)
 
 
-def replace_result(store: RunStore, path: str, value: Any, answer: Answer) -> None:
+def replace_result(store: RunStore, path: str, value: Any, answer: AnswerRecord) -> None:
     check_size(value, "value")
     if not (run := store.run()).is_over:
         cause = f"run '{run.id}' is {run.status}, and may be using the result of step '{path}'"
@@ -43,7 +43,7 @@ def replace_result(store: RunStore, path: str, value: Any, answer: Answer) -> No
     events = [Event("person.answered", path, details), settlement.called(call)]
     try:
         store.save(call, *_to_redo(store, call), events=events)
-    except Superseded as beaten:
+    except VersionConflict as beaten:
         raise Conflict(f"step '{path}' has just changed", fix="look at it again") from beaten
 
 

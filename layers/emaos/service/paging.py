@@ -6,15 +6,15 @@ from threading import Lock
 
 from cachetools import LRUCache, cached
 
-from emaos.encoding import clip
+from emaos.base.encoding import clip
+from emaos.base.errors import NotFound
 from emaos.engine.batch import PREFIX, Batch, Head
-from emaos.errors import NotFound
-from emaos.service.views import Step, current_steps, is_current, is_of_present, lined_up
+from emaos.service.views import StepView, current_steps, is_current, is_of_present, lined_up
+from emaos.spec.definition import Definition
 from emaos.store.records import ROOT, RunRecord, StepRecord, step_key
 from emaos.store.run_store import RunStore
-from emaos.workflow.definition import Definition
 
-Entry = StepRecord | Step
+Entry = StepRecord | StepView
 
 SMALL_PAGES = 2
 
@@ -68,11 +68,11 @@ class Pager:
         batches = [Batch(store, row) for head, row in heads if is_of_present(head, parent)]
         listed = lined_up(parent, batches)
         # Children that no present batch lists come last: those lent, or from before a resume.
-        if self._run.forked_from and parent.origin and all(head.life > 1 for head, _ in heads):
+        if self._run.forked_from and parent.origin and all(head.epoch > 1 for head, _ in heads):
             others = _lent_children(store, self._run, parent)
         else:
-            earlier = (batch for batch in batches if batch.head.life != parent.life)
-            known = {batch.path(name) for batch in earlier for name in batch.lineup.names}
+            earlier = (batch for batch in batches if batch.head.epoch != parent.epoch)
+            known = {batch.path(name) for batch in earlier for name in batch.schedule.names}
             others = _in_order(list(store.steps(known - listed.keys()).values()), parent)
         paths = list(dict.fromkeys([*listed, *others]))
         first = next((n for n, p in enumerate(paths) if not start or _holds(p, start)), len(paths))
@@ -82,7 +82,7 @@ class Pager:
                 if path in records and is_current(records[path], parent):
                     yield records[path]
                 elif path in listed:
-                    yield Step(id=path, status="pending", kind=listed[path].step.kind)
+                    yield StepView(id=path, status="pending", kind=listed[path].step.kind)
 
     def _may_have_children(self, record: StepRecord) -> bool:
         if record.kind != "agent":

@@ -7,20 +7,20 @@ from typing import Any
 
 from emaos.audit.chain import Line, Verified
 from emaos.audit.log import Log
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
+from emaos.base.errors import Forbidden
+from emaos.documents.files import File
 from emaos.engine import stopping
-from emaos.errors import Forbidden
-from emaos.files import File
-from emaos.memory.service import Memory
 from emaos.service import answering, auditing, mending, starting, views
 from emaos.service.forking import Fork
 from emaos.service.housekeeping import BY_TENANT
 from emaos.service.inputs import check_file_size, checked_name
+from emaos.service.memory import Memory
+from emaos.spec.definition import Definition
 from emaos.store.blobs import Blobs
-from emaos.store.records import Answer, RunRecord
+from emaos.store.records import AnswerRecord, RunRecord
 from emaos.store.run_store import RunStore
 from emaos.store.table import Table
-from emaos.workflow.definition import Definition
 
 
 @dataclass(frozen=True)
@@ -127,13 +127,15 @@ class Service:
         store = self._to_answer(run_id)
         if approved and value is not None and not question and mending.mends(store, step, value):
             return self.mend(run_id, step, value, comment)
-        given = Answer(approved=approved, by=self.caller.name, comment=comment)
+        given = AnswerRecord(approved=approved, by=self.caller.name, comment=comment)
         return answering.answer(store, step, given, value, self.caller.groups, question)
 
     def mend(self, run_id: str, step: str, value: Any, comment: str = "") -> None:
         """Replace the result that a person gave for the step's call, and redo what rests on it."""
         store, by = self._to_answer(run_id), self.caller.name
-        mending.replace_result(store, step, value, Answer(approved=True, by=by, comment=comment))
+        mending.replace_result(
+            store, step, value, AnswerRecord(approved=True, by=by, comment=comment)
+        )
         starting.resume(store, by, {}, None, is_mended=True)
 
     def _to_answer(self, run_id: str) -> RunStore:

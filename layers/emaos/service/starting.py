@@ -9,25 +9,25 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from emaos.encoding import digest
+from emaos.base.encoding import digest
+from emaos.base.errors import Conflict, NotFound, StepFailure, UserError
+from emaos.base.xray import new_trace
+from emaos.documents.files import files_in
 from emaos.engine import stopping
 from emaos.engine.admission import renewed
 from emaos.engine.assignment import Assignment
 from emaos.engine.dispatch import start_of, start_watchdog
-from emaos.errors import Conflict, NotFound, StepFailure, UserError
-from emaos.files import files_in
+from emaos.engine.tool_calls.migration import index_calls
 from emaos.service import mending
 from emaos.service.forking import Fork, reserve_id
 from emaos.service.inputs import check_size
+from emaos.spec.definition import Definition
+from emaos.spec.format import RunBudget, Step
 from emaos.store.budget import Ledger
+from emaos.store.call_store import CallStore
 from emaos.store.events import Event
 from emaos.store.records import ROOT, RunRecord
-from emaos.store.run_store import RunStore, Superseded
-from emaos.tools.call_store import CallStore
-from emaos.tools.migration import index_calls
-from emaos.tracing.xray import new_trace
-from emaos.workflow.definition import Definition
-from emaos.workflow.format import Budget, Step
+from emaos.store.run_store import RunStore, VersionConflict
 
 
 def new_id() -> str:
@@ -62,7 +62,7 @@ def start(
             run.forked_from, run.oldest_blob = source.id, min(run.oldest_blob, source.oldest_blob)
         try:
             _begin(store, run, definition, reservation)
-        except Superseded as beaten:
+        except VersionConflict as beaten:
             if not (run := store.find_run()):
                 cause = f"the id '{store.run_id}' is taken by a fork"
                 raise Conflict(cause, fix="choose another id") from beaten
@@ -138,7 +138,7 @@ def resume(
                 raise Conflict(f"run '{run.id}' is {run.status}", fix="cancel it, then resume it")
             return
         try:
-            run.budget = Budget.model_validate({**run.budget.model_dump(), **budget})
+            run.budget = RunBudget.model_validate({**run.budget.model_dump(), **budget})
         except ValidationError as invalid:
             error = invalid.errors()[0]
             raise UserError(error["msg"], place=f"budget.{error['loc'][0]}") from invalid

@@ -11,15 +11,15 @@ from typing import Literal
 
 from emaos.audit.chain import Line
 from emaos.audit.log import Log
-from emaos.encoding import clip
+from emaos.base.encoding import clip
+from emaos.base.threads import in_background
 from emaos.engine.assignment import Assignment
 from emaos.engine.batch import Batch
 from emaos.service.views import all_batches, current_steps, flags_of
+from emaos.spec.dependencies import needs
+from emaos.spec.format import Step
 from emaos.store.records import ROOT, Failure, RunRecord, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
-from emaos.threads import in_background
-from emaos.workflow.dependencies import needs
-from emaos.workflow.format import Step
 
 Activity = Literal["model", "tool", "person", "discarded"]
 _TIMED: dict[str, Activity] = {
@@ -30,7 +30,7 @@ _TIMED: dict[str, Activity] = {
 
 
 @dataclass
-class Span:
+class Interval:
     activity: Activity
     start: float
     end: float | None
@@ -66,7 +66,7 @@ class Node:
     """Done by the run that this one forks."""
     start: float | None = None
     end: float | None = None
-    spans: list[Span] = field(default_factory=list)
+    intervals: list[Interval] = field(default_factory=list)
 
     @property
     def error(self) -> Failure | None:
@@ -79,7 +79,7 @@ class Node:
     @property
     def title(self) -> str:
         """A fan-out's item also goes by its file's name, or by its text."""
-        items = self.batch.lineup.items if self.batch else None
+        items = self.batch.schedule.items if self.batch else None
         item = items[int(self.name)] if items else None
         words = item.get("name") if isinstance(item, dict) else item
         return f"{self.name} · {clip(words, 80)}" if isinstance(words, str) else self.name
@@ -94,7 +94,7 @@ class Node:
             yield from child.walk()
 
 
-class Story:
+class History:
     def __init__(self, store: RunStore) -> None:
         self.store, self.run = store, store.run()
         log = in_background(lambda: list(Log(store).entries.values()))
@@ -118,18 +118,18 @@ class Story:
             return
         if kind in _TIMED:
             end = moment(entry)
-            node.spans.append(Span(_TIMED[kind], end - entry.get("seconds", 0), end))
+            node.intervals.append(Interval(_TIMED[kind], end - entry.get("seconds", 0), end))
         elif kind == "step.ready":  # Work that ran ahead began before it was ready.
             node.start = min(moment(entry), (node.record and node.record.started) or math.inf)
         elif kind == "work.ahead":
-            self._spans_kept[node] = len(node.spans)
+            self._spans_kept[node] = len(node.intervals)
         elif kind == "work.discarded":
-            for span in node.spans[self._spans_kept.get(node, 0) :]:
+            for span in node.intervals[self._spans_kept.get(node, 0) :]:
                 span.activity = "discarded"
-        elif node.spans and node.spans[-1].end is None:
-            node.spans[-1].end = moment(entry)
+        elif node.intervals and node.intervals[-1].end is None:
+            node.intervals[-1].end = moment(entry)
         if kind == "step.waiting":
-            node.spans.append(Span("person", moment(entry), None))
+            node.intervals.append(Interval("person", moment(entry), None))
 
 
 def moment(entry: Line) -> float:
@@ -138,7 +138,7 @@ def moment(entry: Line) -> float:
 
 def _tree(store: RunStore, run: RunRecord) -> dict[str, Node]:
     batches = sorted(all_batches(store), key=lambda batch: batch.head.opened)
-    places = {batch.path(name): (batch, name) for batch in batches for name in batch.lineup.names}
+    places = {batch.path(name): (batch, name) for batch in batches for name in batch.schedule.names}
     root = Node(ROOT, run.workflow, "workflow", status=run.status)
     root.start, root.end = run.created, run.finished
     nodes, wanted = {ROOT: root}, {}
@@ -163,7 +163,7 @@ def _place(
     """The step's batch, parent, name and text. What a fork borrowed whole has no batch."""
     if listed:
         batch, name = listed
-        return batch, batch.head.owner, name, batch.lineup.child(name).step
+        return batch, batch.head.owner, name, batch.schedule.child(name).step
     assert record and record.origin
     step = store.blobs.load_as(Assignment, record.assignment).step
     return None, record.origin.parent, record.origin.name, step

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from emaos.service.story import Node, Span
+from emaos.service.story import Interval, Node
 
 
 def critical_path(node: Node, now: float) -> list[Node]:
@@ -19,7 +19,7 @@ def _held_up(earlier: Node, later: Node) -> bool:
     """`later` needed its output, or its place under `max_concurrent`."""
     if earlier in later.needs:
         return True
-    if not (later.batch and later.batch is earlier.batch and later.batch.lineup.limit):
+    if not (later.batch and later.batch is earlier.batch and later.batch.schedule.limit):
         return False
     was_over = bool(earlier.end and later.start and earlier.end <= later.start)
     return was_over and _slot(earlier) == _slot(later)
@@ -33,14 +33,14 @@ def split(path: list[Node], now: float) -> dict[str, float]:
     """The seconds of a critical path by activity. The rest is queues, back-offs and the engine."""
     start, end = path[0].start or now, path[0].end or now
     seconds = dict.fromkeys(("model", "tool", "person"), 0.0)
-    spans = (span for node in path for span in node.spans if span.activity in seconds)
+    spans = (span for node in path for span in node.intervals if span.activity in seconds)
     for activity, length in _without_overlap(spans, start, end):
         seconds[activity] += length
     return {**seconds, "waiting": max(0.0, end - start - sum(seconds.values()))}
 
 
 def _without_overlap(
-    spans: Iterable[Span], start: float, end: float
+    spans: Iterable[Interval], start: float, end: float
 ) -> Iterator[tuple[str, float]]:
     for span in sorted(spans, key=lambda span: span.start):
         until = min(span.end or end, end)

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, PlainSerializer
 
+from emaos.documents.files import File
 from emaos.engine.batch import PREFIX, Batch, Head
-from emaos.engine.lineup import Child
-from emaos.files import File
+from emaos.engine.schedule import Child
 from emaos.store import records
 from emaos.store.blobs import Ref
 from emaos.store.budget import Ledger
@@ -57,7 +57,7 @@ class Question(View):
     value_required: bool = False
 
 
-class Step(View):
+class StepView(View):
     id: str
     status: StepStatus
     attempts: int = 0
@@ -87,9 +87,9 @@ class Run(RunSummary):
     artifacts: list[File]
     budget: Budget
     forked_from: str | None
-    steps: list[Step]
+    steps: list[StepView]
 
-    def step(self, step_id: str) -> Step:
+    def step(self, step_id: str) -> StepView:
         return {step.id: step for step in self.steps}[step_id]
 
 
@@ -111,7 +111,10 @@ def view(store: RunStore, *, outputs: bool = True) -> Run:
 
 
 def assemble(
-    store: RunStore, run: RunRecord, listed: list[StepRecord | Step], wanted: Callable[[Ref], bool]
+    store: RunStore,
+    run: RunRecord,
+    listed: list[StepRecord | StepView],
+    wanted: Callable[[Ref], bool],
 ) -> Run:
     """The run with these steps. An output that is not wanted is left null."""
     refs = {output_of(entry) for entry in listed} | {run.result and run.result.output}
@@ -136,7 +139,7 @@ def assemble(
         budget=Budget(**run.budget.model_dump()),
         forked_from=run.forked_from,
         steps=[
-            e if isinstance(e, Step) else step_view(store, run, e, load(output_of(e)))
+            e if isinstance(e, StepView) else step_view(store, run, e, load(output_of(e)))
             for e in listed
         ],
     )
@@ -146,7 +149,9 @@ def all_batches(store: RunStore) -> list[Batch]:
     return [Batch(store, row) for row in store.runs.query(store.pk, PREFIX)]
 
 
-def current_steps(store: RunStore, known: list[Batch] | None = None) -> Iterator[StepRecord | Step]:
+def current_steps(
+    store: RunStore, known: list[Batch] | None = None
+) -> Iterator[StepRecord | StepView]:
     """Each step after its parent, as they were written. One that has not begun has no record."""
     records = {record.path: record for record in store.all_steps()}
     children, batches = defaultdict(list), defaultdict(list)
@@ -156,14 +161,14 @@ def current_steps(store: RunStore, known: list[Batch] | None = None) -> Iterator
     for batch in all_batches(store) if known is None else known:
         batches[batch.head.owner].append(batch)
 
-    def inside(parent: StepRecord) -> Iterator[StepRecord | Step]:
+    def inside(parent: StepRecord) -> Iterator[StepRecord | StepView]:
         entries: dict[str, StepRecord | Child] = {**lined_up(parent, batches[parent.path])}
         for child in sorted(children[parent.path], key=lambda child: child.started or 0):
             if is_current(child, parent):
                 entries[child.path] = child
         for path, entry in entries.items():
             if isinstance(entry, Child):
-                yield Step(id=path, status="pending", kind=entry.step.kind)
+                yield StepView(id=path, status="pending", kind=entry.step.kind)
             else:
                 yield entry
                 yield from inside(entry)
@@ -172,18 +177,18 @@ def current_steps(store: RunStore, known: list[Batch] | None = None) -> Iterator
 
 
 def lined_up(parent: StepRecord, batches: list[Batch]) -> dict[str, Child]:
-    """By path, the children that the step has listed in its present life."""
+    """By path, the children that the step has listed in its present epoch."""
     return {
-        batch.path(name): batch.lineup.child(name)
+        batch.path(name): batch.schedule.child(name)
         for batch in sorted(batches, key=lambda batch: batch.head.opened)
-        if batch.head.life == parent.life
-        for name in batch.lineup.names
+        if batch.head.epoch == parent.epoch
+        for name in batch.schedule.names
     }
 
 
 def is_current(child: StepRecord, parent: StepRecord) -> bool:
     origin = child.origin
-    if not origin or origin.parent != parent.path or child.ahead:
+    if not origin or origin.parent != parent.path or child.speculation:
         return False
     return is_of_present(origin, parent)
 
@@ -191,11 +196,11 @@ def is_current(child: StepRecord, parent: StepRecord) -> bool:
 def is_of_present(origin: Origin | Head, parent: StepRecord) -> bool:
     """Whether what was started there is still part of the step."""
     if parent.status in ("complete", "partial") and not parent.is_leaf:
-        return origin.life == parent.life
-    return origin.edition == parent.edition
+        return origin.epoch == parent.epoch
+    return origin.first_epoch == parent.first_epoch
 
 
-def output_of(entry: StepRecord | Step) -> Ref | None:
+def output_of(entry: StepRecord | StepView) -> Ref | None:
     return (
         entry.result.output
         if isinstance(entry, StepRecord) and entry.result and entry.is_over
@@ -207,8 +212,8 @@ def flags_of(record: StepRecord) -> list[str]:
     return record.result.flags if record.result and record.is_over else []
 
 
-def step_view(store: RunStore, run: RunRecord, record: StepRecord, output: Any = None) -> Step:
-    step = Step(
+def step_view(store: RunStore, run: RunRecord, record: StepRecord, output: Any = None) -> StepView:
+    step = StepView(
         id=record.path,
         status="cancelled" if run.is_over and not record.is_over else record.status,
         attempts=record.attempts if record.started else 0,
@@ -226,7 +231,7 @@ def step_view(store: RunStore, run: RunRecord, record: StepRecord, output: Any =
     return step
 
 
-def question(store: RunStore, asked: records.Question) -> Question:
+def question(store: RunStore, asked: records.QuestionRecord) -> Question:
     return Question(
         **asked.model_dump(include={"key", "kind", "group", "value_schema", "value_required"}),
         prompt=store.blobs.load(asked.prompt),

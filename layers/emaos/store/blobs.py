@@ -10,9 +10,9 @@ from botocore.exceptions import ClientError
 from cachetools import LRUCache
 from pydantic import BaseModel, ConfigDict
 
-from emaos.deployment import Deployment
-from emaos.encoding import sha256, to_json
-from emaos.errors import NotFound
+from emaos.base.deployment import Deployment
+from emaos.base.encoding import sha256, to_json
+from emaos.base.errors import NotFound
 
 INLINE_BYTES = 4096
 CACHE_BYTES = 64_000_000

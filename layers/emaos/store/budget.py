@@ -14,8 +14,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from emaos.errors import Interrupted
-from emaos.models.catalog import Tokens
+from emaos.base.errors import Interrupted
+from emaos.spec.models import Tokens
 from emaos.store.records import FORMAT
 from emaos.store.run_store import RunStore
 from emaos.store.table import Refused, Row, Table
@@ -41,14 +41,14 @@ class Hold(BaseModel):
     output: int
     scopes: list[str]
     path: str
-    take: int
+    journal_id: int
     key: str
     expires: float
     generation: int = 0
     resumes: int = 0
 
 
-class Usage(BaseModel):
+class Spending(BaseModel):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -194,9 +194,9 @@ class Ledger:
         row = self._table.get(*self._key(RUN)) or {}
         return [Hold.model_validate_json(hold) for hold in row.get("holds", {}).values()]
 
-    def usage(self) -> Usage:
+    def usage(self) -> Spending:
         row = self._table.get(*self._key(RUN))
-        return Usage.model_validate({**row, "usd": row["spent_usd"]}) if row else Usage()
+        return Spending.model_validate({**row, "usd": row["spent_usd"]}) if row else Spending()
 
     def _open(self, scope: str) -> None:
         counters = ("usd", "tokens", "spent_usd", "input_tokens", "output_tokens", "calls")

@@ -8,10 +8,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from emaos.deployment import Deployment
-from emaos.encoding import to_json
+from emaos.base import xray
+from emaos.base.deployment import Deployment
+from emaos.base.encoding import to_json
+from emaos.store import metrics
 from emaos.store.blobs import Ref
-from emaos.tracing import metrics, xray
 
 SOURCE = "emaos"
 ENTRY = "entry#"

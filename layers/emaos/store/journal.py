@@ -14,8 +14,10 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class Journal:
-    def __init__(self, store: RunStore, path: str, take: int, *, is_new: bool = False) -> None:
-        self._store, self._pk, self._prefix = store, f"{store.pk}#{path}", f"{take}#"
+    def __init__(
+        self, store: RunStore, path: str, journal_id: int, *, is_new: bool = False
+    ) -> None:
+        self._store, self._pk, self._prefix = store, f"{store.pk}#{path}", f"{journal_id}#"
         rows = [] if is_new else store.runs.query(self._pk, self._prefix)
         self._entries = {
             row["sk"].removeprefix(self._prefix): Ref.model_validate_json(row["body"])

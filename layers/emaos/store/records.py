@@ -9,13 +9,13 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, field_validator
 
-from emaos.encoding import clip
-from emaos.errors import Code, UserError
-from emaos.files import File
+from emaos.base.encoding import clip
+from emaos.base.errors import Code, UserError
+from emaos.documents.files import File
+from emaos.spec.format import Kind, OnFailure, RunBudget
 from emaos.store.blobs import Blobs, Ref
 from emaos.store.events import Event
 from emaos.store.table import Row
-from emaos.workflow.format import Budget, Kind, OnFailure
 
 FORMAT = 1
 ROOT = ""
@@ -57,13 +57,13 @@ class Result(BaseModel):
     trace: Ref | None = None
     missing: list[str] = []
     """What was left undone, in this step or before it."""
-    unheeded: list[str] = []
+    unhandled: list[str] = []
     """Failed or partial steps, this one or earlier, whose status no `when` has read since."""
     is_cached: bool = False
     is_personal: bool | None = None
     """A tool read the run's input or its caller, so the answer may be theirs alone."""
     held_back: bool = False
-    """Skipped, not by its author, but because it has side effects and something was unheeded."""
+    """Skipped, not by its author, but because it has side effects and something was unhandled."""
 
     @field_validator("missing", "flags")
     @classmethod
@@ -81,7 +81,7 @@ class Feedback(BaseModel):
     output: Ref | None = None
 
 
-class Question(BaseModel):
+class QuestionRecord(BaseModel):
     key: str
     """An answer belongs to this question and no other."""
     kind: Literal["approval", "tool_call", "outcome_unknown", "escalation"]
@@ -92,14 +92,14 @@ class Question(BaseModel):
     value_required: bool = False
 
 
-class Answer(BaseModel):
+class AnswerRecord(BaseModel):
     approved: bool
     by: str
     comment: str = ""
     value: Ref | None = None
 
 
-class Ahead(BaseModel):
+class Speculation(BaseModel):
     """The state of a step that started before what it depends on was accepted."""
 
     events: list[tuple[str, str | None, dict[str, Any]]] = []
@@ -126,7 +126,7 @@ class Ahead(BaseModel):
         return others + [Event(*event) for event in self.events]
 
 
-class Stored(BaseModel):
+class Versioned(BaseModel):
     """Saved whole, and only over the version that was read."""
 
     table: ClassVar[str] = "runs"
@@ -149,7 +149,7 @@ class Stored(BaseModel):
         return cls.model_validate(json.loads(row["body"]))
 
 
-class RunRecord(Stored):
+class RunRecord(Versioned):
     tenant: str
     id: str
     workflow: str
@@ -158,7 +158,7 @@ class RunRecord(Stored):
     input: Ref
     request: str
     """A hash of what was asked, to tell a repeated start from a clash of ids."""
-    budget: Budget
+    budget: RunBudget
     daily_usd: Decimal
     caller: str | None = None
     forked_from: str | None = None
@@ -212,14 +212,14 @@ class Origin(BaseModel):
     parent: str
     batch: str
     name: str
-    life: int
-    edition: int
+    epoch: int
+    first_epoch: int
     slot: int | None = None
     votes: bool = False
     stop: Stop | None = None
 
 
-class StepRecord(Stored):
+class StepRecord(Versioned):
     path: str
     kind: Kind
     origin: Origin | None = None
@@ -238,20 +238,20 @@ class StepRecord(Stored):
     """Counts executions. Only the latest may write."""
     take: int = 1
     """Counts fresh starts, each with a journal of its own."""
-    life: int = 1
+    epoch: int = 1
     """Counts the times that the step's children had to be gone through."""
-    edition: int = 1
-    """Children of an earlier edition are no longer part of the run."""
+    first_epoch: int = 1
+    """Children of an earlier first_epoch are no longer part of the run."""
     attempts: int = 1
     rejections: int = 0
     replacements: int = 0
     feedback: list[Feedback] = []
 
-    ahead: Ahead | None = None
+    ahead: Speculation | None = None
     awaiting: str | None = None
     """The batch of children that the step waits for."""
-    question: Question | None = None
-    answers: dict[str, Answer] = {}
+    question: QuestionRecord | None = None
+    answers: dict[str, AnswerRecord] = {}
     execution: str | None = None
     """The latest, as MACHINE:NAME."""
     alive_until: float = 0
@@ -270,8 +270,8 @@ class StepRecord(Stored):
     @property
     def likely_result(self) -> Result | None:
         """What the step has ended with, or will if no critic objects."""
-        if self.ahead and self.ahead.is_parked:
-            result = self.ahead.ending
+        if self.speculation and self.speculation.is_parked:
+            result = self.speculation.ending
         else:
             result = self.result if self.is_over or self.stage == "criticise" else None
         is_fatal = result and result.status == "failed" and self.on_failure == "fail"
@@ -279,7 +279,7 @@ class StepRecord(Stored):
 
     @property
     def is_parked(self) -> bool:
-        return bool(self.ahead and self.ahead.is_parked)
+        return bool(self.speculation and self.speculation.is_parked)
 
     @property
     def is_overdue(self) -> bool:

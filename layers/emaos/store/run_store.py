@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from emaos.deployment import Deployment
-from emaos.encoding import to_json
-from emaos.errors import NotFound
-from emaos.memory.notes import notes_for
+from emaos.base.deployment import Deployment
+from emaos.base.encoding import to_json
+from emaos.base.errors import NotFound
 from emaos.store.blobs import Blobs
 from emaos.store.events import Event, publish
-from emaos.store.records import FORMAT, RunRecord, StepRecord, Stored, step_key
+from emaos.store.notes import notes_for
+from emaos.store.records import FORMAT, RunRecord, StepRecord, Versioned, step_key
 from emaos.store.table import Refused, Row, Table, Write
 
 
-class Superseded(Exception):
+class VersionConflict(Exception):
     """Someone else changed the record first."""
 
 
@@ -67,7 +67,7 @@ class RunStore:
         return [StepRecord.from_row(row) for row in self.runs.query(self.pk, step_key(""))]
 
     def save(
-        self, *records: Stored, events: Sequence[Event] = (), also: Sequence[Write] = ()
+        self, *records: Versioned, events: Sequence[Event] = (), also: Sequence[Write] = ()
     ) -> None:
         """One transaction holds a change and its audit entries, so neither exists alone."""
         entries = [self._entry(event) for event in events if event.audited]
@@ -76,7 +76,7 @@ class RunStore:
         try:
             self.runs.write(*(self._put(r, r.version + 1) for r in records), *also, *entries)
         except Refused as refusal:
-            raise Superseded from refusal
+            raise VersionConflict from refusal
         for record in records:
             record.version += 1
             self._trace = record.trace if isinstance(record, RunRecord) else self._trace
@@ -88,7 +88,7 @@ class RunStore:
             run = self.run()
             try:
                 change(run)
-            except Superseded:
+            except VersionConflict:
                 continue
             return run
 
@@ -97,11 +97,11 @@ class RunStore:
         unannounced, self._unannounced = [*self._unannounced, *events], []
         publish(self.deployment, self.tenant, self.run_id, unannounced, self._trace)
 
-    def amend(self, record: Stored) -> Write:
+    def amend(self, record: Versioned) -> Write:
         """Adds what a newer format needs. The version stays, since questions are keyed by it."""
         return self._put(record, record.version)
 
-    def _put(self, record: Stored, version: int) -> Write:
+    def _put(self, record: Versioned, version: int) -> Write:
         body = {**record.model_dump(mode="json", exclude_none=True), "version": version}
         row = {"format": FORMAT, "version": body["version"], "body": to_json(body)}
         condition = "#version = :version" if record.version else "attribute_not_exists(pk)"

@@ -8,7 +8,7 @@ from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
 from botocore.exceptions import ClientError
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random_exponential
 
-from emaos.deployment import Deployment
+from emaos.base.deployment import Deployment
 
 Row = dict[str, Any]
 Write = dict[str, Any]

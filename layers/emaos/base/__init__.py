@@ -1,0 +1,1 @@
+"""What every floor needs: errors, JSON, the environment, and the deployment's AWS clients."""

@@ -1,0 +1,63 @@
+"""Files, which travel between steps by reference."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator
+from contextvars import ContextVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from emaos import documents
+from emaos.base.encoding import containers_in
+
+if TYPE_CHECKING:
+    from emaos.store.blobs import Blobs
+
+MARK = "$file"
+
+tenant_blobs: ContextVar[Blobs] = ContextVar("tenant_blobs")
+"""Where files are read from. A reference holds a hash alone, so it cannot name another tenant."""
+
+
+class File(BaseModel):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    sha256: str = Field(validation_alias=MARK, serialization_alias=MARK, pattern="^[0-9a-f]{64}$")
+    name: str
+    size: int
+    media_type: str
+
+    @classmethod
+    def create(cls, name: str, data: builtins.bytes, blobs: Blobs | None = None) -> File:
+        """Store a new file, which a tool can then return."""
+        sha256 = (blobs or tenant_blobs.get()).write(data)
+        media_type = documents.media_type(name, data)
+        return cls(sha256=sha256, name=name, size=len(data), media_type=media_type)
+
+    @cached_property
+    def bytes(self) -> builtins.bytes:
+        return tenant_blobs.get().read(self.sha256)
+
+    @cached_property
+    def pages(self) -> list[str]:
+        """The text of each page. Raises `emaos.documents.Unreadable` with the reason."""
+        return documents.read_pages(self.name, self.bytes)
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(self.pages)
+
+
+def is_file(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {MARK, "name", "size", "media_type"}
+
+
+def files_in(value: Any) -> Iterator[File]:
+    if is_file(value):
+        yield File.model_validate(value)
+    elif isinstance(value, dict | list):
+        for part in containers_in(value.values() if isinstance(value, dict) else value):
+            yield from files_in(part)

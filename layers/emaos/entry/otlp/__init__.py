@@ -1,0 +1,1 @@
+"""Finished runs as OpenTelemetry traces. None holds a prompt unless emaos.yaml asks for it."""

@@ -1,0 +1,168 @@
+"""Models outside Bedrock: Ollama, and any server that speaks OpenAI's protocol."""
+
+import os
+from functools import cache
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+
+from emaos.providers.constrained import Constrained, usable_tools
+from emaos.providers.markup import paragraphs
+from emaos.providers.messages import (
+    ANSWER,
+    Call,
+    Message,
+    ModelRequest,
+    ModelUnavailable,
+    NotServed,
+    Reply,
+    Throttled,
+    Unreachable,
+)
+from emaos.providers.tokens import (
+    CALL_SECONDS,
+    Prepared,
+    file_as_text,
+    size_of,
+    tokens_at_most,
+    tokens_of,
+)
+from emaos.spec.models import Model
+
+_STOPS = {
+    "stop": "end_turn",
+    "tool_calls": "tool_use",
+    "length": "max_tokens",
+    "content_filter": "content_filtered",
+}
+_FIXES = {
+    "local": "run `emaos up`",
+    "ollama": "start Ollama, or set OLLAMA_HOST",
+    "openai": "start the server, or set OPENAI_BASE_URL",
+}
+
+
+def prepare(model: Model, request: ModelRequest) -> Prepared:
+    constrained = Constrained(usable_tools(request))
+    plain = constrained.rewrite(request)
+    size = size_of(*(str(message.content) for message in _told(plain.message)))
+
+    def send() -> Reply:
+        try:
+            only_answers = all(tool.name == ANSWER for tool in request.tools)
+            if only_answers or not _has_native_tools(model.provider, model.id):
+                return constrained.read(_send(model, plain, constrained.narrowed(request)))
+            return _send(model, request, None)
+        except Exception as error:
+            raise _classified(error, model) from error
+
+    bound = tokens_at_most(plain.model_copy(update={"tools": request.tools}), size)
+    return Prepared(bound if model.provider == "openai" else min(bound, model.context), send)
+
+
+def _url() -> str | None:
+    return os.environ.get("EMAOS_MODEL_URL")
+
+
+@cache
+def _capabilities(model_id: str) -> list[str]:
+    from ollama import Client
+
+    return Client(_url()).show(model_id).capabilities or []
+
+
+def _has_native_tools(provider: str, model_id: str) -> bool:
+    return provider == "openai" or "tools" in _capabilities(model_id)
+
+
+def _send(model: Model, request: ModelRequest, schema: dict[str, Any] | None) -> Reply:
+    messages: list[BaseMessage] = [SystemMessage(request.system)] if request.system else []
+    for message, reply in request.history:
+        calls = [{"id": c.id, "name": c.name, "args": c.arguments} for c in reply.calls]
+        messages += [*_told(message), AIMessage(reply.text, tool_calls=calls)]
+    chat = (_openai if model.provider == "openai" else _ollama)(model, request, schema)
+    bound = chat.bind_tools([t.as_function() for t in request.tools]) if request.tools else chat
+    said = bound.invoke([*messages, *_told(request.message)])
+    ending = said.response_metadata.get("done_reason") or said.response_metadata.get(
+        "finish_reason"
+    )
+    return Reply(
+        text=said.text,
+        calls=[Call(id=str(c["id"]), name=c["name"], arguments=c["args"]) for c in said.tool_calls],
+        reasoning=said.additional_kwargs.get("reasoning_content", ""),
+        stop="malformed_tool_use"
+        if said.invalid_tool_calls and ending != "length"
+        else _STOPS.get(str(ending), str(ending)),
+        tokens=tokens_of(said.usage_metadata),
+    )
+
+
+def _told(message: Message) -> list[BaseMessage]:
+    told: list[BaseMessage] = [ToolMessage(r.text, tool_call_id=r.id) for r in message.results]
+    text = paragraphs(*map(file_as_text, message.files), message.text)
+    return [*told, HumanMessage(text)] if text else told
+
+
+def _ollama(model: Model, request: ModelRequest, schema: dict[str, Any] | None) -> BaseChatModel:
+    from langchain_ollama import ChatOllama
+
+    chat = ChatOllama(
+        model=model.id,
+        base_url=_url(),
+        format=schema,
+        num_ctx=model.context,
+        num_predict=request.max_tokens,
+        temperature=request.temperature,
+        reasoning=bool(request.effort) if "thinking" in _capabilities(model.id) else None,
+        client_kwargs={"timeout": CALL_SECONDS, "trust_env": False},
+    )
+    _refuse_long_prompts(chat._client)
+    return chat
+
+
+def _refuse_long_prompts(client: Any) -> None:
+    """Ollama would drop the start of a long prompt unnoticed, and its client has no switch."""
+    send = client._request
+
+    def request(*args: Any, **options: Any) -> Any:
+        return send(
+            *args, **{**options, "json": {**options["json"], "truncate": False, "shift": False}}
+        )
+
+    client._request = request
+
+
+def _openai(model: Model, request: ModelRequest, schema: dict[str, Any] | None) -> BaseChatModel:
+    from langchain_openai import ChatOpenAI
+
+    wanted = {"type": "json_schema", "json_schema": {"name": ANSWER, "schema": schema}}
+    options: dict[str, Any] = {
+        "api_key": os.environ.get("OPENAI_API_KEY", "none"),
+        "max_tokens": request.max_tokens,
+        # As extra body, or LangChain would raise on a cut-off reply and lose its usage.
+        "extra_body": {"response_format": wanted} if schema else None,
+    }
+    return ChatOpenAI(
+        model=model.id,
+        base_url=_url(),
+        temperature=request.temperature,
+        reasoning_effort=request.effort,
+        timeout=CALL_SECONDS,
+        max_retries=0,
+        **options,
+    )
+
+
+def _classified(error: BaseException, model: Model) -> Exception:
+    status = getattr(error, "status_code", None)
+    if status == 429:
+        return Throttled(str(error))
+    if isinstance(status, int) and status >= 400:
+        return ModelUnavailable(str(error)) if status >= 500 else NotServed(str(error))
+    cause: BaseException | None = error
+    while cause:
+        if type(cause).__name__ in ("ConnectError", "ConnectTimeout"):
+            return Unreachable(f"no server answers at {_url()}; {_FIXES[model.provider]}")
+        cause = cause.__cause__ or cause.__context__
+    return RuntimeError(f"{type(error).__name__}: {error}")

@@ -1,0 +1,17 @@
+"""Bedrock checks prompts and replies against a guardrail, but not what tools take and give."""
+
+from typing import Literal
+
+from emaos.spec.models import Guardrail
+
+
+def blocks(guardrail: Guardrail, text: str, source: Literal["INPUT", "OUTPUT"]) -> bool:
+    from emaos.providers.bedrock import client
+
+    verdict = client().apply_guardrail(
+        guardrailIdentifier=guardrail.id,
+        guardrailVersion=guardrail.version,
+        source=source,
+        content=[{"text": {"text": text}}],
+    )
+    return bool(verdict["action"] == "GUARDRAIL_INTERVENED")

@@ -1,0 +1,115 @@
+"""A project's emaos.yaml, and the environment variables that override it."""
+
+import os
+from decimal import Decimal
+from pathlib import Path
+from typing import get_args
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from emaos.base.errors import UserError, suggest
+from emaos.spec.format import MAX_STEPS, Name, RunBudget, Strict
+from emaos.spec.models import ALIASES, FREE, Guardrail, Model, Price, Provider, bedrock_price
+from emaos.spec.remote_tools import Declaration
+from emaos.spec.yaml_file import YamlFile
+
+STARTER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+def ollama_name(model: str | None) -> str:
+    """What the local Ollama calls a model: a Hugging Face repository goes by its last part."""
+    model = model or STARTER_MODEL
+    return model.rpartition("/")[2].lower() if model.count("/") == 1 and ":" not in model else model
+
+
+class Otlp(Strict):
+    endpoint: str = Field(pattern="^https?://")
+    """The receiver's address for OTLP over HTTP."""
+    secret: str | None = None
+    """The secret that holds the request's headers, as NAME=VALUE,NAME=VALUE."""
+    prompts: bool = False
+    """Also send prompts, replies, and tools' arguments and results."""
+
+
+class Ceiling(RunBudget):
+    usd: Decimal = Field(Decimal(20), ge=0)
+    tokens: int = Field(2_000_000, ge=0)
+    agents: int = Field(40, ge=0, le=MAX_STEPS)
+    minutes: float = Field(240, gt=0, le=500_000)
+
+
+class Settings(Strict):
+    provider: Provider = "local"
+    model: str | None = None
+    """The model behind every alias that `models` does not set."""
+    models: dict[str, str] = {}
+    """Aliases, each with its model's id."""
+    embedding_model: str | None = None
+    """What memory embeds with: a Titan model, or locally a Hugging Face repository."""
+    prices: dict[str, Price] = {}
+    context_tokens: int = Field(8192, ge=1024)
+    """The context window of a model that is not on Bedrock."""
+    daily_usd: Decimal = Field(Decimal(100), ge=0)
+    """What one tenant may spend in a day (UTC), over all its runs."""
+    budget_ceiling: Ceiling = Ceiling()
+    """How far a caller of the HTTP API may raise a run's budget."""
+    inbox_concurrency: int = Field(10, ge=1, le=1000)
+    """How many runs that uploads started may go at once, for each tenant."""
+    retention_days: int | None = Field(None, ge=1)
+    """How long a finished run is kept. By default, for ever."""
+    guardrail: Guardrail | None = None
+    otlp: Otlp | None = None
+    """Where to send each finished run's trace."""
+    tools: dict[Name, Declaration] = {}
+
+    @classmethod
+    def load(cls, path: Path | None) -> "Settings":
+        settings = YamlFile(path).parse(cls) if path and path.exists() else cls()
+        provider = os.environ.get("EMAOS_PROVIDER", "").strip().lower() or settings.provider
+        if provider not in get_args(Provider):
+            fix = suggest(provider, get_args(Provider))
+            raise UserError(f"unknown provider '{provider}'", fix=fix, place="EMAOS_PROVIDER")
+        model = os.environ.get("EMAOS_MODEL") or settings.model
+        return settings.model_copy(update={"provider": provider, "model": model})
+
+    def resolve(self, name: str) -> Model:
+        """The model that an alias or id stands for, with its price."""
+        usual = (self.model or ALIASES[name]) if name in ALIASES else name
+        model_id = self.models.get(name, usual)
+        if self.provider == "bedrock":
+            price = bedrock_price(model_id, self.prices)
+            return Model(id=model_id, provider="bedrock", price=price or self._no_price(model_id))
+        on_bedrock = bedrock_price(model_id, self.prices) and model_id not in self.prices
+        if self.provider == "local":
+            if name not in {*ALIASES, *self.models, *self.prices, self.model} and not on_bedrock:
+                self._no_price(name)
+            model_id = ollama_name(self.model)
+        elif on_bedrock:
+            model_id = self.model or self._no_model()
+        return Model(
+            id=model_id,
+            provider=self.provider,
+            price=self.prices.get(model_id) or (FREE if self._free() else self._no_price(model_id)),
+            context=self.context_tokens,
+            max_output=self.context_tokens,
+            concurrency=200 if self.provider == "openai" else 2,  # Ollama answers one at a time.
+        )
+
+    def _free(self) -> bool:
+        url = os.environ.get("EMAOS_MODEL_URL") or os.environ.get("OPENAI_BASE_URL", "")
+        on_this_machine = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+        return self.provider != "openai" or on_this_machine
+
+    def _no_price(self, model_id: str) -> Price:
+        raise UserError(
+            f"model '{model_id}' has no known price, so no cap could hold",
+            fix=f"use an alias ({', '.join({**ALIASES, **self.models})}), or add "
+            f"'prices: {{\"{model_id}\": {{input: …, output: …}}}}' to emaos.yaml",
+        )
+
+    def _no_model(self) -> str:
+        raise UserError(
+            f"provider '{self.provider}' needs a model's name",
+            fix="set EMAOS_MODEL, or 'model:' in emaos.yaml",
+        )

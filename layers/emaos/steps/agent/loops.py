@@ -1,0 +1,68 @@
+"""Guards against going round in circles: a hint the third time, and a failure the fifth."""
+
+from typing import Any
+
+from emaos.base.encoding import clip, digest, to_text
+from emaos.base.errors import StepFailure
+from emaos.engine.job import StepJob
+from emaos.providers.messages import Call
+from emaos.spec.catalog import ToolSpec
+from emaos.store.calls import CallRequest
+from emaos.store.records import FORMAT
+from emaos.store.table import Refused
+
+HINT_AT, FAIL_AT = 3, 5
+
+
+def check_repeats(call: Call, occurrence: int) -> str:
+    """One agent making the same call again."""
+    return _verdict(
+        occurrence, f"{call.name} was called {occurrence} times with the same arguments"
+    )
+
+
+def check_edits(
+    job: StepJob, spec: ToolSpec, request: CallRequest, arguments: dict[str, Any]
+) -> str:
+    """Any agents of the run undoing each other's edits to one resource."""
+    fields = list(spec.parameters.get("properties", {}))
+    if spec.read_only or spec.polling or len(fields) < 2:
+        return ""
+    resource = arguments.get(spec.resource or fields[0])
+    edit = f"{request.id}:{digest(spec.name, arguments)[:12]}"
+    edits = _note(job, f"edits#{digest(resource)}", edit)
+    contents = [entry.partition(":")[2] for entry in edits[: edits.index(edit) + 1]][::-1]
+    swings = 2
+    while (
+        swings < len(contents) and contents[swings] == contents[swings - 2] != contents[swings - 1]
+    ):
+        swings += 1
+    return _verdict(
+        swings, f"{clip(to_text(resource), 100)} was edited back and forth {swings} times"
+    )
+
+
+def _note(job: StepJob, key: str, edit: str) -> list[str]:
+    change = "SET #edits = list_append(if_not_exists(#edits, :none), :new), #format = :format"
+    try:
+        row = job.store.calls.update(
+            job.store.pk,
+            key,
+            change,
+            "attribute_not_exists(#edits) OR NOT contains(#edits, :edit)",
+            none=[],
+            new=[edit],
+            edit=edit,
+            format=FORMAT,
+        )
+    except Refused as noted_before:
+        row = noted_before.row
+    edits: list[str] = row["edits"]
+    return edits
+
+
+def _verdict(times: int, what: str) -> str:
+    if times >= FAIL_AT:
+        raise StepFailure("loop_detected", what)
+    hint = f"[You seem to be in a loop: {what}. Do something different, or give your answer.]"
+    return hint if times >= HINT_AT else ""

@@ -1,0 +1,91 @@
+"""What an agent is shown: memories, handoffs, feedback, and last its task. Nothing else."""
+
+from emaos.base.encoding import clip, to_text
+from emaos.documents.files import File
+from emaos.engine.assignment import Handoff
+from emaos.engine.job import StepJob
+from emaos.memory import asking
+from emaos.providers.markup import paragraphs, section
+from emaos.providers.messages import Message
+from emaos.spec.expressions import describe
+from emaos.spec.models import Model
+from emaos.steps.agent.overflow import READ, Overflow, room_in
+
+
+def opening(job: StepJob, model: Model, overflow: Overflow, earlier_calls: str) -> Message:
+    task = job.brief.text if job.brief.text.strip() else "(The task is empty.)"
+    text = paragraphs(
+        asking.opening(job),
+        *handoffs(job, model, overflow),
+        _feedback(job, overflow),
+        earlier_calls,
+        task,
+    )
+    return Message(text=text, files=files(job))
+
+
+def files(job: StepJob) -> list[File]:
+    return list({file.sha256: file for file in job.brief.files}.values())
+
+
+def handoffs(job: StepJob, model: Model, overflow: Overflow) -> list[str]:
+    given = job.assignment.handoffs
+    texts = [_result_text(job, handoff, overflow) for handoff in given]
+    is_whole = job.step.context == "full"
+    share = _fair_share([len(text) for text in texts], None if is_whole else room_in(model))
+    return [
+        _handoff(job, handoff, overflow.opening(handoff.result.source, text, share))
+        for handoff, text in zip(given, texts, strict=True)
+    ]
+
+
+def _result_text(job: StepJob, handoff: Handoff, overflow: Overflow) -> str:
+    result = handoff.result
+    if handoff.quoted or result.output is None or result.status == "failed":
+        return ""
+    text = describe(job.blobs.load(result.output))
+    if handoff.summary:
+        overflow.texts[result.source] = text
+        note = (
+            f'[A summary. For the original, call {READ.name} with id "{result.source}", offset 0]'
+        )
+        return f"{job.blobs.load(handoff.summary)}\n{note}"
+    return "[Quoted in the task.]" if len(text) > 100 and text in job.brief.text else text
+
+
+def _fair_share(lengths: list[int], room: int | None) -> int:
+    """The length to which the longest texts are cut, so that all together fit."""
+    if room is not None:
+        for left, length in zip(range(len(lengths), 0, -1), sorted(lengths), strict=True):
+            if length * left > room:
+                return room // left
+            room -= length
+    return max(lengths, default=0)
+
+
+def _handoff(job: StepJob, handoff: Handoff, text: str) -> str:
+    result = handoff.result
+    lines = [f"Task: {result.task}"] if result.task else []
+    lines += [f"Missing: {note}" for note in result.missing]
+    lines += [f"Flag: {flag}" for flag in result.flags]
+    if job.step.context == "trace" and result.trace:
+        lines.append(f"Trace: {to_text(job.blobs.load(result.trace))}")
+    return section(
+        "handoff",
+        paragraphs("\n".join(lines), text),
+        source=result.source,
+        status="" if result.status == "complete" else result.status,
+        confidence="" if result.confidence is None else str(result.confidence),
+    )
+
+
+def _feedback(job: StepJob, overflow: Overflow) -> str:
+    if not job.feedback:
+        return ""
+    last = job.record.feedback[-1].output if job.record.feedback else None
+    previous = clip(describe(job.blobs.load(last)), overflow.part_length) if last else ""
+    return paragraphs(
+        previous and section("previous_answer", previous),
+        "An earlier attempt was rejected. Put this right:",
+        *(section("feedback", text) for text in dict.fromkeys(job.feedback)),
+    )

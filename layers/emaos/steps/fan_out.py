@@ -1,0 +1,149 @@
+"""One step for each item of a list, and then a merge."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from emaos.base.encoding import clip, to_json, to_text
+from emaos.base.errors import StepFailure
+from emaos.engine import children, lifecycle
+from emaos.engine.assignment import Brief, Handoff
+from emaos.engine.job import StepJob
+from emaos.engine.outcomes import Inherited
+from emaos.engine.schedule import Child, Schedule
+from emaos.spec.expressions import ExpressionError, render
+from emaos.spec.format import MAX_ITEMS, FanOut
+from emaos.steps import roles
+from emaos.steps.agent.overflow import room_in
+from emaos.steps.vote import tally
+from emaos.store.records import Result, StepRecord
+
+HANDOFF_OVERHEAD = 400
+MAX_RUNNING_COUNT = 500
+"""A vote's running count is kept in one row, which must stay small."""
+_DUTY = (
+    "Combine the handoffs into one answer. Keep every distinct finding and figure, say where "
+    "they conflict, and name anything that is missing. Add no facts of your own."
+)
+
+
+def run(job: StepJob) -> str:
+    fan_out = _settings(job)
+    step = fan_out.step
+    if step.on_failure == "fail" and (
+        fan_out.on_failure == "partial" or fan_out.min_success is not None
+    ):
+        step = step.model_copy(update={"on_failure": "partial"})
+    items = _items(job)
+    may_stop_early = fan_out.merge == "vote" and len(items) <= MAX_RUNNING_COUNT
+    schedule = Schedule(
+        context=job.child_context(),
+        children=[Child(name="item", step=step)],
+        items=items,
+        quorum=(fan_out.min_success or 0) if may_stop_early else None,
+        limit=fan_out.max_concurrent,
+    )
+    return children.gather(job, "items", schedule)
+
+
+def merge(job: StepJob) -> str:
+    fan_out, names = _settings(job), [str(index) for index in range(len(_items(job)))]
+    records = children.ended_children(job, names)
+    done = {
+        n: children.result(r) for n, r in records.items() if r.status in ("complete", "partial")
+    }
+    outputs = _outputs(job, done) if fan_out.merge != "synthesize" else {}
+    in_order = [outputs.get(name) for name in names]
+    if fan_out.merge == "list" and any(record.status == "failed" for record in records.values()):
+        job.record.result = job.produced(in_order)  # Stays readable if the step now fails.
+    missing = children.shortfall(records.values())
+    _require_enough(fan_out, records, len(done))
+
+    output: Any
+    if fan_out.merge == "synthesize":
+        output, more = _synthesis(
+            job, [children.result(r) for r in records.values() if r.status != "skipped"]
+        )
+        missing += more
+    elif fan_out.merge == "concat":
+        output = "\n\n".join(to_text(output) for output in outputs.values() if output is not None)
+    else:
+        output = in_order if fan_out.merge == "list" else tally(outputs.values())
+    result = children.concluded(job, output, missing, records.values(), [])
+    if fan_out.merge == "vote" and "tied" in output:
+        result.flags.append("the vote is tied, so there is no winner")
+    return lifecycle.produce(job, result)
+
+
+def _settings(job: StepJob) -> FanOut:
+    assert job.step.fan_out
+    return job.step.fan_out
+
+
+def _items(job: StepJob) -> list[Any]:
+    items = render(_settings(job).over, job.scope)
+    if not isinstance(items, list):
+        raise ExpressionError(f"'over' must give a list, and gave {clip(to_json(items), 60)}")
+    if len(items) > MAX_ITEMS:
+        cause = f"'over' has {len(items):,} items, and {MAX_ITEMS:,} is the most"
+        raise StepFailure("invalid_input", f"{cause}; split the list, or nest two fan-outs")
+    return items
+
+
+def _outputs(job: StepJob, results: dict[str, Result]) -> dict[str, Any]:
+    with ThreadPoolExecutor(8) as pool:
+        loaded = pool.map(job.blobs.load, (result.output for result in results.values()))
+        return dict(zip(results, loaded, strict=True))
+
+
+def _require_enough(fan_out: FanOut, records: dict[str, StepRecord], succeeded: int) -> None:
+    if succeeded >= (fan_out.min_success or 0):
+        return
+    shortage = (
+        f"{succeeded} of {len(records)} items succeeded, and min_success is {fan_out.min_success}"
+    )
+    try:
+        children.raise_first_failure(records.values(), of_any_policy=True)
+    except Inherited as first:
+        message = f"{shortage}; first: {first.message}"
+        raise Inherited(first.cause.model_copy(update={"message": message})) from None
+    raise StepFailure("invalid_input", shortage)
+
+
+def _synthesis(job: StepJob, results: list[Result]) -> tuple[Any, list[str]]:
+    """Merge as many results as fit in a prompt, and then the merges, until one is left."""
+    fan_out, missing = _settings(job), []
+    agent = roles.agent_for(job, None, _DUTY, model=[fan_out.model])
+    room = room_in(job.definition.models[fan_out.model])
+    brief = Brief(text="Write the combined answer.")
+    level = 0
+    while any(result.status != "failed" for result in results):
+        level += 1
+        mergers = [
+            roles.role(f":merge-{level}-{n}", agent, brief, [Handoff(result=r) for r in group])
+            for n, group in enumerate(_groups(results, room))
+        ]
+        schedule = Schedule(
+            context=job.child_context(), children=mergers, limit=fan_out.max_concurrent
+        )
+        children.gather(job, f"merge-{level}", schedule)
+        records = children.ended_children(job, (merger.name for merger in mergers)).values()
+        missing += children.shortfall(records)
+        results = [children.result(record) for record in records]
+        if len(results) == 1:
+            return job.blobs.load(results[0].output), missing
+    return "", missing
+
+
+def _groups(results: list[Result], room: int) -> Iterator[list[Result]]:
+    group: list[Result] = []
+    used = 0
+    for result in results:
+        output = result.output
+        size = HANDOFF_OVERHEAD + ((output.size or len(output.text or "")) if output else 0)
+        if len(group) >= 2 and used + size > room:  # At least two, so that each round shrinks.
+            yield group
+            group, used = [], 0
+        group.append(result)
+        used += size
+    yield group

@@ -1,0 +1,77 @@
+"""Steps as an author wrote them: a whole workflow, a sub-workflow, or an inline graph."""
+
+from emaos.base.errors import StepFailure, suggest
+from emaos.engine import children, lifecycle
+from emaos.engine.assignment import Scope, StepContext
+from emaos.engine.job import StepJob
+from emaos.engine.schedule import Child, Schedule
+from emaos.spec.expressions import ExpressionError, render
+from emaos.spec.format import Step, Workflow
+from emaos.spec.schemas import violations
+from emaos.store.budget import Cap
+from emaos.store.records import ROOT
+
+
+def run(job: StepJob) -> str:
+    workflow, steps, context = _contents(job)
+    schedule = Schedule(
+        context=context,
+        children=[Child(name=step.id, step=step) for step in steps],
+        limit=workflow.max_concurrent if workflow else None,
+    )
+    return children.gather(job, "steps", schedule)
+
+
+def conclude(job: StepJob) -> str:
+    workflow, steps, context = _contents(job)
+    records = children.ended_children(job, (step.id for step in steps))
+    missing = children.shortfall(records.values())
+    results = {name: children.result(record) for name, record in records.items()}
+    last = results[steps[-1].id]
+    output = None if last.status == "failed" else job.blobs.load(last.output)
+    try:
+        if workflow and workflow.result is not None:
+            output = render(workflow.result, Scope(job.blobs, context, results))
+        schema = workflow and workflow.output and job.definition.schema_of(workflow.output)
+        if schema and (problems := violations(output, schema, "result")):
+            raise StepFailure("invalid_output", "; ".join(problems))
+    except StepFailure:
+        # What is missing explains it, and is the first cause.
+        children.raise_first_failure(records.values() if missing else [], of_any_policy=True)
+        raise
+    return lifecycle.produce(job, children.concluded(job, output, missing, records.values(), steps))
+
+
+def _contents(job: StepJob) -> tuple[Workflow | None, list[Step], StepContext]:
+    if job.step.steps:
+        return None, job.step.steps, job.child_context()
+    if job.record.path == ROOT:
+        return job.workflow, job.workflow.steps, job.child_context()
+
+    name, known = render(job.step.workflow, job.scope), job.definition.workflows
+    callers = [*job.assignment.callers, job.assignment.workflow]
+    if not isinstance(name, str) or name not in known:
+        raise ExpressionError(f"there is no valid workflow '{name}'", suggest(name, known))
+    if name in callers:
+        raise ExpressionError(f"the workflow calls itself: {' -> '.join([*callers, name])}")
+    given = job.definition.checked_input(name, render(job.step.with_, job.scope))
+    # A sub-workflow sees its input alone, and is told what is missing before it.
+    gaps = [
+        h.model_copy(update={"quoted": True}) for h in job.assignment.handoffs if h.result.missing
+    ]
+    context = job.child_context(
+        workflow=name,
+        callers=callers,
+        input=job.blobs.save(given),
+        item=None,
+        steps={},
+        handoffs=gaps,
+        caps=[*job.assignment.caps, *_own_cap(job, known[name])],
+    )
+    return known[name], known[name].steps, context
+
+
+def _own_cap(job: StepJob, workflow: Workflow) -> list[Cap]:
+    """A sub-workflow's budget holds as well as the run's, where its author set one."""
+    limits = workflow.budget.model_dump(exclude_defaults=True, exclude={"minutes"})
+    return [Cap(scope=f"step#{job.record.path}/", **limits)] if limits else []

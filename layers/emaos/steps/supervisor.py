@@ -1,0 +1,130 @@
+"""A supervisor splits a task among workers, reads what they found, and writes the report.
+
+The machine's `turn` counts rounds. After the author's `rounds`, each rejection adds one more.
+"""
+
+from typing import Any
+
+from emaos.engine import children, lifecycle
+from emaos.engine.assignment import Brief, Handoff, PlanRules
+from emaos.engine.job import StepJob
+from emaos.providers.markup import paragraphs, section
+from emaos.spec.format import Supervisor
+from emaos.steps import plan, roles
+from emaos.store.records import StepRecord
+
+SYNTHESIS = ":synthesis"
+_FIRST = "You will write the final report yourself, from the steps' results."
+_LATER = "The handoffs are the findings so far. Plan only what is still needed, or no steps."
+_REPORT = (
+    "Write the report that the task asks for, from your workers' findings. Say where they "
+    "conflict, and name anything that failed or is missing. Add no facts of your own."
+)
+
+
+def split(job: StepJob) -> str:
+    supervisor, turn = _settings(job), job.ticket.turn
+    workers = _workers(job, turn)
+    rules = PlanRules(
+        agents=supervisor.workers,
+        inputs=list(supervisor.with_),
+        earlier=list(workers),
+        may_be_empty=turn > 0,
+    )
+    rejections = max(0, turn + 1 - supervisor.rounds)
+    planner = plan.planner(
+        job,
+        supervisor,
+        _planner(turn),
+        rules,
+        _LATER if turn else _FIRST if supervisor.merge == "synthesize" else "",
+        _findings(workers),
+        _rejections(job, rejections),
+    )
+    return roles.run(job, planner, feedback=job.assignment.feedback)
+
+
+def delegate(job: StepJob) -> str:
+    turn = job.ticket.turn
+    earlier = {name: children.result(record) for name, record in _workers(job, turn).items()}
+    steps = plan.planned(job, _planners(job, turn + 1)[_planner(turn)])
+    schedule = plan.schedule(
+        job, _settings(job), steps, "partial", earlier, job.assignment.feedback
+    )
+    return children.gather(job, f"round-{turn}", schedule)
+
+
+def review(job: StepJob) -> str:
+    turn, rounds = job.ticket.turn, _settings(job).rounds
+    has_planned = plan.planned(job, _planners(job, turn + 1)[_planner(turn)])
+    job.ticket.turn = turn + 1 if has_planned else max(turn + 1, rounds)
+    return "again" if job.ticket.turn < _all_rounds(job) else "enough"
+
+
+def synthesise(job: StepJob) -> str:
+    supervisor, workers = _settings(job), _workers(job, _all_rounds(job))
+    if all(record.status == "failed" for record in workers.values()):
+        children.raise_first_failure(workers.values(), of_any_policy=True)
+    if supervisor.merge == "list":
+        return "ended"
+    agent = roles.agent_for(job, supervisor.agent, _REPORT, **plan.director(supervisor))
+    text = paragraphs(_rejections(job, len(job.record.feedback)), job.brief.text)
+    writer = roles.role(
+        SYNTHESIS, agent, Brief(text=text), [*job.assignment.handoffs, *_findings(workers)]
+    )
+    return roles.run(job, writer, feedback=job.assignment.feedback)
+
+
+def conclude(job: StepJob) -> str:
+    rounds = _all_rounds(job)
+    report = children.ended_children(job, [SYNTHESIS])
+    everyone = _planners(job, rounds) | _workers(job, rounds) | report
+    missing = children.shortfall(everyone.values())
+    if _settings(job).merge == "list":
+        return lifecycle.produce(job, job.produced(_listed(job, rounds), missing))
+    output = job.blobs.load(children.result(report[SYNTHESIS]).output)
+    return lifecycle.produce(job, job.produced(output, missing))
+
+
+def _listed(job: StepJob, rounds: int) -> list[dict[str, Any]]:
+    outputs = {
+        name: job.blobs.load(children.result(record).output)
+        for name, record in _workers(job, rounds).items()
+        if record.status != "failed"
+    }
+    return [
+        {"id": step["id"], "agent": step["agent"], "output": outputs.get(step["id"])}
+        for planner in _planners(job, rounds).values()
+        for step in plan.planned(job, planner)
+    ]
+
+
+def _settings(job: StepJob) -> Supervisor:
+    assert job.step.supervisor
+    return job.step.supervisor
+
+
+def _all_rounds(job: StepJob) -> int:
+    return _settings(job).rounds + len(job.record.feedback)
+
+
+def _planner(turn: int) -> str:
+    return f"{plan.PLANNER}-{turn + 1}" if turn else plan.PLANNER
+
+
+def _planners(job: StepJob, rounds: int) -> dict[str, StepRecord]:
+    return children.ended_children(job, map(_planner, range(rounds)))
+
+
+def _workers(job: StepJob, rounds: int) -> dict[str, StepRecord]:
+    plans = [plan.planned(job, planner) for planner in _planners(job, rounds).values()]
+    return children.ended_children(job, (step["id"] for steps in plans for step in steps))
+
+
+def _findings(workers: dict[str, StepRecord]) -> list[Handoff]:
+    return [Handoff(result=children.result(record)) for record in workers.values()]
+
+
+def _rejections(job: StepJob, count: int) -> str:
+    notes = [section("feedback", entry.text) for entry in job.record.feedback[:count]]
+    return paragraphs("Your report was rejected:", *notes) if notes else ""

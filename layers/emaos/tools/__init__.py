@@ -1,1 +1,0 @@
-"""Tools: how they are declared, the one door that calls them, and where they run."""
