@@ -18,12 +18,11 @@ from statistics import median, quantiles
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
-from emaos_local import stack
-
 from emaos import Client
 from emaos.service import Service
 from emaos.service.logins import Login, Logins
 from emaos.store.records import RunRecord
+from emaos_local import stack
 from tests.support.standin import StandIn
 
 SAMPLES = 30

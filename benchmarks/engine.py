@@ -10,7 +10,6 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-from emaos_local import stack
 
 from benchmarks.stack import machine, scripted_stack
 from emaos.spec.catalog import Traits
@@ -20,6 +19,7 @@ from emaos.store.blobs import Ref
 from emaos.store.breakers import BREAKERS, Breaker
 from emaos.store.budget import RUN, Cap, Hold, Ledger, today
 from emaos.store.calls import CallRecord, CallRequest
+from emaos_local import stack
 from tests.support.harness import Harness, until
 
 Figures = Iterator[tuple[str, str]]

@@ -13,11 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from emaos_local import stack
-
 from emaos import Client
 from emaos.providers.embedder import MINILM
 from emaos.service.memory import Memory
+from emaos_local import stack
 from tests.support.standin import StandIn
 
 STEPS = 50

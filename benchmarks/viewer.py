@@ -15,10 +15,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from emaos_local import stack
 from platformdirs import user_cache_path
 
 from emaos import Client
+from emaos_local import stack
 from tests.support.standin import StandIn
 from tests.viewer.browser import LAPTOP, chromium
 

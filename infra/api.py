@@ -49,7 +49,7 @@ class Api(Construct):
         )
         routes = api.root.add_resource("{proxy+}", default_method_options=logged_in)
         routes.add_method("ANY")
-        # Searching needs the memory function's index, and no function calls another.
+        # Searching needs the embedding model, which would slow every other route's cold start.
         to_memory = apigateway.LambdaIntegration(memory, allow_test_invoke=False)
         entries = api.root.add_resource(
             "memory", default_integration=to_memory, default_method_options=logged_in

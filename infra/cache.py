@@ -1,7 +1,6 @@
 """Downloads and builds, kept in the user's cache folder and shared by every project and home."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,12 +8,14 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from emaos.base.environment import environment
+
 Files = Mapping[str, Path]
 """Files by their name in a bundle."""
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get("EMAOS_CACHE") or user_cache_path("emaos")).resolve()
+    return Path(environment().cache or user_cache_path("emaos")).resolve()
 
 
 def cached(folder: Path, build: Callable[[Path], object]) -> Path:

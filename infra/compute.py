@@ -9,8 +9,10 @@ from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
+from emaos.base.environment import Environment
 from emaos.project import Project
 
 from . import bundling
@@ -47,7 +49,14 @@ class Compute(Construct):
         self._layers: dict[str, lambda_.LayerVersion] = {}
         self.functions: dict[str, lambda_.Function] = {}
 
-    def add(self, name: str, *, layers: Sequence[str] = (), seconds: int = 900) -> lambda_.Function:
+    def add(
+        self,
+        name: str,
+        *,
+        layers: Sequence[str] = (),
+        seconds: int = 900,
+        dead_letters: sqs.IQueue | None = None,
+    ) -> lambda_.Function:
         folder = Path(str(import_module("emaos_functions").__file__)).parent / name
         wanted = ("base", "library", *layers) if self._target.has_layers else ()
         log = logs.LogGroup(self, f"{name.title()}Logs", retention=logs.RetentionDays.ONE_MONTH)
@@ -68,12 +77,13 @@ class Compute(Construct):
             role=self._role(name, log),
             vpc=self._vpc,
             vpc_subnets=self._subnets,
-            environment={
-                "EMAOS_RESOURCES": self._resources,
-                "EMAOS_OCR": self._target.ocr,
-                "EMAOS_FUNCTION": name,
-                **({"EMAOS_METRICS": "1"} if self._target.is_monitored else {}),
-            },
+            environment=Environment(
+                resources=self._resources,
+                ocr=self._target.ocr,
+                function=name,
+                metrics=self._target.is_monitored,
+            ).variables(),
+            dead_letter_queue=dead_letters,
         )
         return self.functions[name]
 

@@ -16,7 +16,9 @@ from constructs import Construct
 from emaos.base.deployment import OUTPUT_PREFIX
 from emaos.base.errors import UserError
 from emaos.project import Project
-from emaos.store.events import SOURCE
+from emaos.service.memory import function_name
+from emaos.store.bus import SOURCE
+from emaos.store.events import AuditRequested, RunFinished, RunWaiting
 
 from .api import Api
 from .compute import Compute
@@ -25,7 +27,7 @@ from .encryption import encrypt
 from .exemptions import acknowledge
 from .identity import Identity
 from .machines import MACHINES
-from .memory import add_memory
+from .memory import configure_memory
 from .monitoring import Monitoring
 from .permissions import Permissions
 from .sandbox import add_sandbox
@@ -64,6 +66,7 @@ class Emaos(Construct):
         )
         self.storage = Storage(self, "Storage", target=target)
         self.bus = events.EventBus(self, "Bus", event_bus_name=f"{name}-bus")
+        self.dead_letters = DeadLetters(self, "DeadLetters", target=target).queue
         self.identity = Identity(self, "Identity")
         self.inbox = Inbox(self, "Inbox", bucket=self.storage.bucket, bus=self.bus, target=target)
         self.resources = stack.to_json_string(
@@ -90,9 +93,7 @@ class Emaos(Construct):
         self._may = Permissions(self.storage, self.bus, name, self._machines, project.settings)
         self._add_functions()
         add_sandbox(self, self._compute.functions["tools"], target)
-        add_memory(
-            self, self._compute.add("memory", layers=["models"]), self._may, self.bus, project, name
-        )
+        self._add_memory(project, name)
         self.api = self._add_entrances(name)
         for kind, definition in MACHINES.items():
             Machine(
@@ -109,7 +110,6 @@ class Emaos(Construct):
             self._add_exporter(target)
 
         # What follows covers all that was added above.
-        self.dead_letters = DeadLetters(self, "DeadLetters", target=target).queue
         self.alarms = self._add_monitoring(name) if target.is_monitored else None
         if encryption_key:
             encrypt(self, encryption_key)
@@ -144,10 +144,25 @@ class Emaos(Construct):
             if role != "critic":
                 may.tables(function, delegation=("GetItem", "PutItem"), calls=("UpdateItem",))
         may.move_steps(add("conductor"))
-        may.move_steps(add("watchdog"))
+        may.move_steps(add("watchdog", dead_letters=self.dead_letters))
         may.run_tools(add("tools", layers=["tools", "project"]))
-        may.start(add("dispatcher", seconds=30), *(kind for kind in MACHINES if kind != "watchdog"))
-        may.seal(add("sealer"))
+        dispatcher = add("dispatcher", seconds=30, dead_letters=self.dead_letters)
+        may.start(dispatcher, *(kind for kind in MACHINES if kind != "watchdog"))
+        may.seal(add("sealer", dead_letters=self.dead_letters))
+
+    def _add_memory(self, project: Project, name: str) -> None:
+        memory = self._compute.add("memory", layers=["models"], dead_letters=self.dead_letters)
+        for function in (memory, self._compute.add("memory_api", layers=["models"], seconds=29)):
+            configure_memory(function, self._may, project)
+        # Clients find it by this name, since its own environment could not hold a generated one.
+        resource = memory.node.default_child
+        assert isinstance(resource, lambda_.CfnFunction)
+        resource.function_name = function_name(name)
+        about = {
+            key: events.EventField.from_path(f"$.detail.{key}") for key in ("tenant", "run_id")
+        }
+        learn = events.RuleTargetInput.from_object({"operation": "learn", **about})
+        self._rule("memory", self.bus, learn, source=[SOURCE], detail={"memory": [True]})
 
     def _add_entrances(self, name: str) -> Api:
         add, may = self._compute.add, self._may
@@ -156,7 +171,7 @@ class Emaos(Construct):
         may.serve_inbox(trigger := add("trigger", layers=["workflows"], seconds=TRIGGER_SECONDS))
         self.inbox.feed(trigger)
         may.serve_api(api := add("api", layers=["workflows"], seconds=29))
-        memory = self._compute.functions["memory"]
+        memory = self._compute.functions["memory_api"]
         return Api(self, "Api", name=name, function=api, memory=memory, identity=self.identity)
 
     def _add_rules(self) -> None:
@@ -167,7 +182,7 @@ class Emaos(Construct):
             "sealer",
             self.bus,
             source=[SOURCE],
-            detail_type=["run.finished", "run.waiting", "audit.requested"],
+            detail_type=[RunFinished.type, RunWaiting.type, AuditRequested.type],
         )
         ours = [self._machines + kind for kind in MACHINES]
         lost = {"status": ["FAILED", "TIMED_OUT", "ABORTED"], "stateMachineArn": ours}
@@ -175,25 +190,38 @@ class Emaos(Construct):
             "watchdog", None, source=["aws.states"], detail_type=[STATUS_CHANGE], detail=lost
         )
 
-    def _rule(self, function: str, bus: events.IEventBus | None, **pattern: Any) -> None:
+    def _rule(
+        self,
+        name: str,
+        bus: events.IEventBus | None,
+        event: events.RuleTargetInput | None = None,
+        **pattern: Any,
+    ) -> None:
+        function = self._compute.functions[name]
         events.Rule(
             self,
-            f"To{function.title()}",
+            f"To{name.title()}",
             event_bus=bus,
             event_pattern=events.EventPattern(**pattern),
-            targets=[targets.LambdaFunction(self._compute.functions[function])],
+            targets=[
+                targets.LambdaFunction(function, event=event, dead_letter_queue=self.dead_letters)
+            ],
         )
 
     def _add_exporter(self, target: Target) -> None:
-        exporter = self._compute.add("exporter", layers=["models", "project"])
+        exporter = self._compute.add(
+            "exporter", layers=["models", "project"], dead_letters=self.dead_letters
+        )
         self._may.export(exporter, any_secret=target.serves_any_project)
-        self._rule("exporter", self.bus, source=[SOURCE], detail_type=["run.finished"])
+        self._rule("exporter", self.bus, source=[SOURCE], detail_type=[RunFinished.type])
 
     def _add_retention(self, days: int | None) -> None:
-        self._may.prune(janitor := self._compute.add("janitor"))
+        self._may.prune(janitor := self._compute.add("janitor", dead_letters=self.dead_letters))
         if days:
             event = events.RuleTargetInput.from_object({"days": days})
-            target = targets.LambdaFunction(janitor, event=event)
+            target = targets.LambdaFunction(
+                janitor, event=event, dead_letter_queue=self.dead_letters
+            )
             daily = events.Schedule.rate(Duration.days(1))
             events.Rule(self, "Daily", schedule=daily, targets=[target])
 

@@ -6,9 +6,11 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from emaos.base.environment import Environment
 from emaos.service.logins import MACHINE_SCOPE
 
 from .permissions import Permissions
+from .variables import configure
 
 PERSON_SCOPE = "aws.cognito.signin.user.admin"
 """What Cognito puts in the access token of a person who signs in through its API."""
@@ -76,4 +78,4 @@ class Identity(Construct):
         may.tables(issuer, runs=("GetItem",))
         self.token_key.grant(issuer, "kms:Sign")
         may.invoke(to, issuer)
-        to.add_environment("EMAOS_ISSUER", issuer.function_name)
+        configure(to, Environment(issuer=issuer.function_name))

@@ -7,11 +7,13 @@ from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 
-from emaos.service.housekeeping import BY_TENANT
+from emaos.base.environment import Environment
 from emaos.spec.models import GEOGRAPHIES, PRICES
 from emaos.spec.settings import Settings
+from emaos.store.tenants import BY_TENANT
 
 from .storage import Storage
+from .variables import configure
 
 READ = ("GetItem", "BatchGetItem", "Query")
 APPEND = ("PutItem",)
@@ -89,7 +91,7 @@ class Permissions:
         self.read_values(grantee)
         values = self._storage.bucket.arn_for_objects("data/*")
         _allow(grantee, ["s3:PutObject"], values, Null={"s3:if-none-match": "false"})
-        grantee.add_environment("EMAOS_WRITE_ONCE", "1")
+        configure(grantee, Environment(write_once=True))
         # A sandbox answers through a presigned address, by a plain write.
         _allow(grantee, ["s3:PutObject"], self._storage.bucket.arn_for_objects("data/*/sandbox-*"))
         self.read_scans(grantee)

@@ -7,15 +7,17 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from emaos.base.environment import Environment
 from emaos.sandbox.codebuild import BUILD_MINUTES, BUILDSPEC, QUEUED_MINUTES
 
 from .target import Target
+from .variables import configure
 
 Project = codebuild.CfnProject
 
 
 def add_sandbox(scope: Construct, tools: lambda_.Function, target: Target) -> None:
-    tools.add_environment("EMAOS_SANDBOX", target.sandbox)
+    configure(tools, Environment(sandbox=target.sandbox))
     if target.sandbox != "codebuild":
         return
     role = iam.Role(
@@ -41,7 +43,7 @@ def add_sandbox(scope: Construct, tools: lambda_.Function, target: Target) -> No
         timeout_in_minutes=BUILD_MINUTES,
         queued_timeout_in_minutes=QUEUED_MINUTES,
     )
-    tools.add_environment("EMAOS_SANDBOX_PROJECT", project.ref)
+    configure(tools, Environment(sandbox_project=project.ref))
     iam.Grant.add_to_principal(
         grantee=tools,
         actions=["codebuild:StartBuild", "codebuild:BatchGetBuilds"],

@@ -6,7 +6,7 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
-from emaos.service.housekeeping import BY_TENANT, UNFINISHED
+from emaos.store.tenants import BY_TENANT, UNFINISHED_RUNS
 
 from .target import Target
 
@@ -26,7 +26,7 @@ class Storage(Construct):
             index_name=BY_TENANT, partition_key=_text("tenant"), sort_key=_text("created")
         )
         self.tables["runs"].add_global_secondary_index(
-            index_name=UNFINISHED,
+            index_name=UNFINISHED_RUNS,
             partition_key=_text("unfinished"),
             projection_type=dynamodb.ProjectionType.KEYS_ONLY,
         )

@@ -8,7 +8,8 @@ from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from emaos.store.events import SOURCE
+from emaos.store.bus import SOURCE
+from emaos.store.events import RunFinished, RunWaiting
 from emaos.store.uploads import INBOX, RUN_PREFIX
 
 from .target import Target
@@ -48,7 +49,7 @@ class Inbox(Construct):
         )
         stopped = events.EventPattern(
             source=[SOURCE],
-            detail_type=["run.finished", "run.waiting"],
+            detail_type=[RunFinished.type, RunWaiting.type],
             detail={"run_id": [{"prefix": RUN_PREFIX}]},
         )
         to_queue = [targets.SqsQueue(self.queue, dead_letter_queue=self.dead_letters)]

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from emaos.base.environment import Environment
 from emaos.base.errors import UserError
 from emaos.project import Project
 from emaos.providers import embedder
@@ -15,11 +16,11 @@ from .progress import working
 
 def environment(settings: Settings) -> dict[str, str]:
     model = embedder.chosen(settings)
-    return {
-        embedder.MODEL_VARIABLE: model.model_dump_json(),
-        embedder.CAP_VARIABLE: str(settings.daily_usd),
-        embedder.FOLDER_VARIABLE: str(_folder(model.id)),
-    }
+    return Environment(
+        embedder=model.model_dump_json(),
+        embedder_daily_usd=settings.daily_usd,
+        embedder_folder=_folder(model.id),
+    ).variables()
 
 
 def download(settings: Settings) -> None:

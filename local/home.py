@@ -9,6 +9,7 @@ from filelock import FileLock
 from platformdirs import user_data_path
 from pydantic import BaseModel, ValidationError
 
+from emaos.base.environment import environment
 from emaos.base.errors import UserError
 
 
@@ -30,7 +31,7 @@ def make_private(folder: Path, variable: str) -> None:
 
 class Home:
     def __init__(self) -> None:
-        named = os.environ.get("EMAOS_HOME")
+        named = environment().home
         self.root = (Path(named).expanduser() if named else user_data_path("emaos")).resolve()
 
     def lock(self) -> FileLock:

@@ -11,7 +11,9 @@ import boto3
 import botocore.session
 from botocore.config import Config
 
+from emaos.base.environment import environment
 from emaos.base.errors import UserError
+from emaos_infra.bundling import package_files
 from emaos_infra.cache import cache_root, digest, snapshot
 
 from . import programs, web
@@ -31,8 +33,7 @@ class Emulator:
     @classmethod
     def installed(cls, *, enforce_iam: bool) -> "Emulator":
         make_private(cache_root(), "EMAOS_CACHE")  # it holds the code that the stack runs
-        sources = Path(__file__).with_name("emulator").glob("*.py")
-        files = {f"emaos_emulator/{file.name}": file for file in sources}
+        files = package_files("emaos_emulator")
         return cls(programs.runtime(), snapshot(files, cache_root() / "adapters"), enforce_iam)
 
     @property
@@ -42,7 +43,7 @@ class Emulator:
     def start(self, home: Home, listener: socket.socket) -> Server:
         shutil.rmtree(home.folder("tmp"), ignore_errors=True)
         port = listener.getsockname()[1]
-        environment = {
+        variables = {
             # Workers inherit all of this, so nothing here comes from the user's environment.
             "AUTH": str(self.enforce_iam),
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -66,7 +67,7 @@ class Emulator:
         return Server.start(
             [self.python, "-P", "-m", "emaos_emulator", home.root, str(listener.fileno())],
             port=port,
-            environment=environment,
+            environment=variables,
             log=home.log("emulator"),
             inherit=[listener.fileno()],
         )
@@ -91,7 +92,7 @@ def api_url(server: Server, on_aws: str) -> str:
 
 
 def fixed_port() -> int | None:
-    text = os.environ.get("EMAOS_PORT", "").strip()
+    text = environment().port.strip()
     if text and not (text.isdecimal() and 0 < int(text) < 65536):
         raise UserError(f"'{text}' is not a port", fix="use 1 to 65535", place="EMAOS_PORT")
     return int(text) if text else None

@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from emaos.base.environment import Environment
 from emaos.base.errors import UserError
 from emaos_infra import conda
 from emaos_infra.bundling import requirements, uv
@@ -29,11 +30,11 @@ def node_bin() -> Path:
 def bubblewrap() -> dict[str, str]:
     """The variable that names it. Without it, tools are told that there is no sandbox."""
     if program := shutil.which("bwrap"):
-        return {"EMAOS_BUBBLEWRAP": program}
+        return Environment(bubblewrap=program).variables()
     if sys.platform == "linux":
         with suppress(UserError):
             folder = conda.programs("bubblewrap", "bubblewrap >=0.8", working)
-            return {"EMAOS_BUBBLEWRAP": str(folder / "bwrap")}
+            return Environment(bubblewrap=str(folder / "bwrap")).variables()
     return {}
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import Field
 
+from emaos.base.environment import Environment
 from emaos_infra.bundling import install_packages, library_files
 from emaos_infra.cache import cache_root, snapshot
 from emaos_infra.workflows import local_workflows
@@ -67,8 +68,9 @@ class Setup(Record):
                 **{name: value for name, value in settings.items() if name not in WITHHELD},
                 **network(),
                 **embeddings.environment(project.settings),
-                "EMAOS_PROJECT_DIR": str(code),
-                "EMAOS_DEPLOYED_DIR": str(local_workflows(project, sources)),
+                **Environment(
+                    project_dir=code, deployed_dir=local_workflows(project, sources)
+                ).variables(),
             },
         )
 

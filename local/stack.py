@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
+from emaos.base.environment import environment
 from emaos.base.errors import UserError
 
 if os.name != "posix":
@@ -19,8 +20,6 @@ if not all(map(find_spec, ("huggingface_hub", "psutil"))):
         fix='run `pip install ".[local]"` in its folder, or name a deployment with --stack',
     )
 
-from emaos_local.inbox_recovery import recover_inbox
-
 from emaos.base.deployment import Deployment, Resources
 from emaos.project import Project
 from emaos.service import recover
@@ -28,6 +27,7 @@ from emaos.spec.settings import STARTER_MODEL
 
 from . import embeddings, launcher, ollama, providers, template
 from .home import Home, Record
+from .inbox_recovery import recover_inbox
 from .launcher import Emulator
 from .servers import Server
 from .setup import Setup, library
@@ -66,7 +66,7 @@ def up(project: Project) -> Deployment:
     """The stack, running this project with its settings. Does only what is not done yet."""
     home = Home()
     launcher.fixed_port()  # a wrong one is refused before any download
-    emulator = Emulator.installed(enforce_iam=os.environ.get("EMAOS_ENFORCE_IAM") == "1")
+    emulator = Emulator.installed(enforce_iam=environment().enforce_iam == "1")
     synthesized = template.synthesized()
     embeddings.download_if_used(project)
     with home.lock():

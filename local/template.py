@@ -1,7 +1,6 @@
 """The CDK app's template: synthesized once for each version of emaos, and deployed as on AWS."""
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -13,7 +12,7 @@ from botocore.exceptions import ClientError
 
 from emaos.base.errors import UserError
 from emaos_infra.bundling import package_files
-from emaos_infra.cache import Files, cache_root, cached, digest
+from emaos_infra.cache import cache_root, cached, digest
 
 from . import programs
 from .progress import working
@@ -38,20 +37,8 @@ def synthesized() -> Path:
         if done.returncode:
             raise UserError(f"cannot synthesize the stack:\n{done.stderr.strip()}")
 
-    return cached(cache_root() / "templates" / digest(_sources()), synthesize)
-
-
-def _sources() -> Files:
-    """The constructs, the handlers, and the library's modules that constructs take names from."""
-    infra, library = package_files("emaos_infra"), package_files("emaos")
-    code = b"".join(file.read_bytes() for file in infra.values()).decode()
-    used = {f"{name.replace('.', '/')}.py" for name in re.findall(r"from (emaos\S+) import", code)}
-    return {
-        **infra,
-        **package_files("emaos_functions"),
-        **{name: library[name] for name in used & library.keys()},
-        "synth.py": Path(__file__).with_name("synth.py"),
-    }
+    sources = package_files("emaos", "emaos_functions", "emaos_infra", "emaos_local")
+    return cached(cache_root() / "templates" / digest(sources), synthesize)
 
 
 def deploy(template: Path, session: boto3.Session, url: str) -> dict[str, str]:

@@ -5,12 +5,12 @@ import subprocess
 from functools import partial
 
 import pytest
-from emaos_local.programs import node_bin
 
 from emaos.base.errors import UserError
 from emaos.project import Project
 from emaos_infra import bundling
 from emaos_infra.conda import lambda_python
+from emaos_local.programs import node_bin
 
 HANDLERS = bundling.package_folder("emaos_functions").glob("*/handler.py")
 FUNCTIONS = sorted(handler.parent.name for handler in HANDLERS)

@@ -13,7 +13,7 @@ from emaos import Client
 from emaos.base import xray
 from emaos.spec.models import Tokens
 from emaos.store import metrics
-from emaos.store.events import Event
+from emaos.store.events import ModelLost, RunFinished
 from emaos.toolhost import secrets
 from tests.support.harness import until, use
 
@@ -193,8 +193,8 @@ def test_a_span_names_an_error_without_quoting_it_and_heeds_sampling(daemon, mon
 
 
 def test_metrics_are_written_by_functions_alone(monkeypatch, capsys):
-    call = {"usd": "0.25", "tokens": Tokens(input=7, output=3), "seconds": 1.5}
-    events = [Event("model.called", "a", call), Event("run.finished", None, {"status": "failed"})]
+    lost = ModelLost("a", usd="0.25", tokens=Tokens(input=7, output=3), reason="")
+    events = [lost, RunFinished(status="failed")]
     metrics.count("prod", events)
     assert not capsys.readouterr().out
     monkeypatch.setenv("EMAOS_METRICS", "1")

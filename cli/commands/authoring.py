@@ -50,6 +50,7 @@ def graph(workflow: WorkflowName) -> None:
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of workflow files, for an editor."""
+    import emaos.steps  # noqa: F401 (it adds the patterns to the format)
     from emaos.spec.format import Workflow
 
     described = Workflow.model_json_schema()

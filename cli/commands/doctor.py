@@ -1,6 +1,5 @@
 """Checking an AWS account, before or after deploying to it."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -26,11 +25,12 @@ def doctor(
     from botocore.exceptions import BotoCoreError, ClientError
 
     from emaos.base.deployment import find_deployment
+    from emaos.base.environment import environment
     from emaos.project import Project
 
     from ..checkup import Checkup, Finding
 
-    stack = stack or target.get("stack") or os.environ.get("EMAOS_STACK")
+    stack = stack or target.get("stack") or environment().stack
     profile, region, project = target.get("profile"), target.get("region"), Project()
     try:
         session = boto3.Session(profile_name=profile, region_name=region)
@@ -49,7 +49,7 @@ def doctor(
 
     say(Finding("ok", f"signed in as {caller}, in {session.region_name}"))
     if stack:
-        drift = find_deployment(stack, profile, region).drift_from(project)
+        drift = project.drift_from(find_deployment(stack, profile, region))
         say(Finding("warning", *drift) if drift else Finding("ok", f"stack '{stack}' is deployed"))
     settings = project.settings.model_copy(update={"provider": "bedrock"})
     for finding in Checkup(session, settings).findings(is_deployed=bool(stack)):

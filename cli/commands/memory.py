@@ -13,8 +13,8 @@ from ..options import AsJson, Stack, Tenant, Yes, client, confirm
 from ..text import print_json, printable
 
 if TYPE_CHECKING:
-    from emaos.memory.entries import Entry
     from emaos.service.memory import Memory
+    from emaos.store.memories import Entry
 
 app = typer.Typer()
 memory = typer.Typer(

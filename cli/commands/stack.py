@@ -16,10 +16,9 @@ app = typer.Typer()
 @app.command()
 def up() -> None:
     """Start the local stack, installing what is missing."""
-    from emaos_local import stack
-
     from emaos.project import Project
     from emaos.service.housekeeping import prune
+    from emaos_local import stack
 
     project = Project()
     project.catalog  # noqa: B018 (a broken tools.py is better reported now)

@@ -23,7 +23,7 @@ def ui(
     import webbrowser
 
     from emaos.base.threads import in_background
-    from emaos.service.inputs import checked_name
+    from emaos.store.names import checked_name
 
     from ..viewer.server import Viewer
 

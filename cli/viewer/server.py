@@ -7,13 +7,13 @@ from pathlib import Path
 
 import uvicorn
 from botocore.exceptions import BotoCoreError, ClientError
-from emaos_emulator.admission import only_for
 from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from emaos.base.errors import UserError
 from emaos.client import Client
+from emaos_emulator.admission import only_for
 
 from . import actions, pages, review
 from .guard import Guard

@@ -6,12 +6,12 @@ from emaos.entry.handling import handles
 from emaos.steps.conductor import conduct
 
 
-class Phase(BaseModel):
+class PhaseCall(BaseModel):
     ticket: Ticket
     phase: str
     token: str | None = None
 
 
-@handles(Phase)
-def handler(deployment: Deployment, event: Phase) -> Ticket:
+@handles
+def handler(deployment: Deployment, event: PhaseCall) -> Ticket:
     return conduct(deployment, event.ticket, event.phase, event.token)

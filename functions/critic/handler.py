@@ -5,6 +5,6 @@ from emaos.entry.handling import handles
 from emaos.steps.agent.critic import criticise
 
 
-@handles(Ticket)
+@handles
 def handler(deployment: Deployment, ticket: Ticket) -> Ticket:
     return invoke(deployment, ticket, criticise)

@@ -5,6 +5,6 @@ from emaos.entry.handling import handles
 from emaos.steps.agent.executor import execute
 
 
-@handles(Ticket)
+@handles
 def handler(deployment: Deployment, ticket: Ticket) -> Ticket:
     return invoke(deployment, ticket, execute)

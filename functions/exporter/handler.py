@@ -1,21 +1,19 @@
-import os
 from functools import cache
-from pathlib import Path
 
 from emaos.base.deployment import Deployment
+from emaos.base.environment import environment
 from emaos.entry.handling import Notice, handles
-from emaos.entry.otlp.export import export
+from emaos.entry.otlp import export
 from emaos.spec.settings import Otlp, Settings
 from emaos.store.run_store import RunStore
 
 
 @cache
 def _receiver() -> Otlp | None:
-    project = os.environ.get("EMAOS_PROJECT_DIR", "/opt/python/emaos_project")
-    return Settings.load(Path(project, "emaos.yaml")).otlp
+    return Settings.load(environment().project_dir / "emaos.yaml").otlp
 
 
-@handles(Notice)
+@handles
 def handler(deployment: Deployment, event: Notice) -> None:
     if receiver := _receiver():
         export(RunStore(deployment, event.tenant, event.run_id), receiver)

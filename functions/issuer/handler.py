@@ -15,6 +15,6 @@ class Issued(BaseModel):
     token: str
 
 
-@handles(Asked)
+@handles
 def handler(deployment: Deployment, asked: Asked) -> Issued:
     return Issued(token=issue(RunStore(deployment, asked.tenant, asked.run_id)))

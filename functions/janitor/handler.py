@@ -9,6 +9,6 @@ class Retention(BaseModel):
     days: int
 
 
-@handles(Retention)
+@handles
 def handler(deployment: Deployment, event: Retention) -> None:
     prune(deployment, event.days)

@@ -1,38 +1,46 @@
-from typing import Any
+from typing import Literal
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
 from pydantic import BaseModel
 
+import emaos.steps  # noqa: F401 (it adds the patterns to the format)
 from emaos.base.deployment import Deployment
 from emaos.engine.ticket import Ticket
-from emaos.entry.handling import Notice, handles
-from emaos.entry.http.handler import handler as _on_http
+from emaos.entry.handling import handles
+from emaos.memory.entries import SearchRequest
 from emaos.memory.learning import catch_up
 from emaos.memory.recalling import recall
 from emaos.memory.searching import serve
-from emaos.service.memory import SearchReply, SearchRequest
 
 
-class Question(BaseModel):
-    """From the step machine, or from the command line."""
+class Recall(BaseModel):
+    """From the step machine."""
 
-    ticket: Ticket | None = None
-    request: SearchRequest | None = None
-
-
-@handles(Question)
-def _on_question(deployment: Deployment, question: Question) -> Ticket | SearchReply | None:
-    if question.ticket:
-        return recall(deployment, question.ticket)
-    return serve(deployment, question.request) if question.request else None
+    operation: Literal["recall"] = "recall"
+    ticket: Ticket
 
 
-@handles(Notice)
-def _on_step_event(deployment: Deployment, event: Notice) -> None:
-    catch_up(deployment, event.tenant, event.run_id)
+class Search(BaseModel):
+    """From the command line and Python."""
+
+    operation: Literal["search"]
+    request: SearchRequest
 
 
-def handler(event: dict[str, Any], context: LambdaContext) -> Any:
-    if "httpMethod" in event:
-        return _on_http(event, context)
-    return (_on_step_event if "detail" in event else _on_question)(event, context)
+class Learn(BaseModel):
+    """From the bus, when a step has ended."""
+
+    operation: Literal["learn"]
+    tenant: str
+    run_id: str
+
+
+@handles
+def handler(deployment: Deployment, event: Recall | Search | Learn) -> BaseModel | None:
+    match event:
+        case Recall():
+            return recall(deployment, event.ticket)
+        case Search():
+            return serve(deployment, event.request)
+        case Learn():
+            catch_up(deployment, event.tenant, event.run_id)
+            return None

@@ -5,6 +5,6 @@ from emaos.entry.handling import handles
 from emaos.steps.agent.planner import plan
 
 
-@handles(Ticket)
+@handles
 def handler(deployment: Deployment, ticket: Ticket) -> Ticket:
     return invoke(deployment, ticket, plan)

@@ -4,6 +4,6 @@ from emaos.entry.handling import Notice, handles
 from emaos.store.run_store import RunStore
 
 
-@handles(Notice)
+@handles
 def handler(deployment: Deployment, event: Notice) -> None:
     seal(RunStore(deployment, event.tenant, event.run_id))

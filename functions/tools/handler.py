@@ -7,6 +7,6 @@ from emaos.toolhost.secrets import redact_output
 redact_output()
 
 
-@handles(Ticket)
+@handles
 def handler(deployment: Deployment, ticket: Ticket) -> Ticket:
     return run_calls(deployment, ticket)

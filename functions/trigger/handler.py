@@ -10,11 +10,11 @@ class Record(BaseModel):
     body: Json[QueueMessage]
 
 
-class Batch(BaseModel):
+class Delivery(BaseModel):
     Records: list[Record]
 
 
-@handles(Batch)
-def handler(deployment: Deployment, batch: Batch) -> None:
+@handles
+def handler(deployment: Deployment, batch: Delivery) -> None:
     for record in batch.Records:
         handle(deployment, record.body.detail)

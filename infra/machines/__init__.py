@@ -1,8 +1,12 @@
-"""One state machine a file. They carry a small ticket, whose `next` picks the route."""
+"""The state machines. They carry a small ticket, whose `next` picks the route."""
 
-from . import approval, debate, fan_out, graph, pipeline, plan, step, supervisor, watchdog
+from emaos.engine.dispatch import machine_for
+from emaos.steps import KINDS
+
+from . import pattern, step, watchdog
 
 MACHINES = {
-    module.__name__.rpartition(".")[2]: module.DEFINITION
-    for module in (step, graph, plan, supervisor, pipeline, fan_out, debate, approval, watchdog)
+    **{machine_for(kind.key): pattern.definition(kind) for kind in KINDS if kind.about},
+    "step": step.DEFINITION,
+    "watchdog": watchdog.DEFINITION,
 }

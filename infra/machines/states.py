@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from emaos.engine.ticket import Route
+
 State = dict[str, Any]
 
 DONE = "Done"
@@ -52,13 +54,13 @@ def phase_with_children(name: str, then: str) -> State:
     return {**state, "Output": "{% $states.result %}", "TimeoutSeconds": A_YEAR}
 
 
-def route(**targets: str) -> State:
-    """Any other route, such as that of an execution that was replaced, ends the execution."""
+def route(targets: dict[Route, str]) -> State:
+    """It has no default, so any other route fails the execution, and the watchdog says so."""
     choices = [
         {"Condition": f"{{% $states.input.next = '{name}' %}}", "Next": target}
-        for name, target in targets.items()
+        for name, target in {**targets, Route.DONE: DONE}.items()
     ]
-    return {"Type": "Choice", "Choices": choices, "Default": DONE}
+    return {"Type": "Choice", "Choices": choices}
 
 
 def wait(then: str) -> State:

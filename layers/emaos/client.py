@@ -3,27 +3,26 @@
 import builtins
 import getpass
 import logging
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
-from functools import cached_property
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from emaos.audit import chain
 from emaos.audit.chain import Line, Verified
 from emaos.base.deployment import Deployment, find_deployment
+from emaos.base.environment import environment
 from emaos.base.errors import UserError
 from emaos.documents.files import File
 from emaos.project import Project
 from emaos.service import Caller, Service, auditing, housekeeping, starting
 from emaos.service.attaching import Attachments, Paths
-from emaos.service.inputs import checked_name
 from emaos.service.memory import Memory
 from emaos.service.views import Run, RunSummary
+from emaos.store.names import checked_name
 
 Watcher = Callable[[Run], None]
 
@@ -41,8 +40,8 @@ class Client:
         region: str | None = None,
         by: str | None = None,
     ) -> None:
-        self.tenant = checked_name("tenant", tenant or os.environ.get("EMAOS_TENANT") or "default")
-        self.stack = stack or os.environ.get("EMAOS_STACK") or None
+        self.tenant = checked_name("tenant", tenant or environment().tenant)
+        self.stack = stack or environment().stack
         if (profile or region) and not self.stack:
             cause = "a profile or a region is given, but no stack, so the local one would be used"
             raise UserError(cause, fix="add --stack NAME")
@@ -58,23 +57,17 @@ class Client:
             project.settings = project.settings.model_copy(update={"provider": "bedrock"})
         return project
 
-    @cached_property
-    def _local(self) -> Any:
-        return import_module("emaos_local.stack")
-
     def service(self, deploying: Project | None = None) -> Service:
         """On the local stack, a given project's tools and settings take effect first."""
         if self.stack:
             found = self._deployment or find_deployment(self.stack, self.profile, self.region)
-            if drift := deploying and found.drift_from(deploying):
+            if drift := deploying and deploying.drift_from(found):
                 logging.getLogger("emaos").warning("warning: %s\n  fix: %s", *drift)
         else:
-            found = self._local.up(deploying) if deploying else self._local.connect()
+            found = _local_stack().up(deploying) if deploying else _local_stack().connect()
         known = self._deployment
-        if not known or (known.endpoint_url, known.resources) != (
-            found.endpoint_url,
-            found.resources,
-        ):
+        is_same = known and known.endpoint_url == found.endpoint_url
+        if not (known and is_same and known.resources == found.resources):
             known = self._deployment = found  # Otherwise its clients are worth keeping.
         return Service(known, self.tenant, self._caller)
 
@@ -82,7 +75,7 @@ class Client:
     def memory(self) -> Memory:
         """On the local stack, the project's embedding model takes effect first."""
         if not self.stack:
-            self._local.prepare_memory(self.project)
+            _local_stack().prepare_memory(self.project)
         return self.service().memory
 
     def start(
@@ -108,7 +101,7 @@ class Client:
             checked_name("run's id", id)
         service = self.service(project)
         if definition.uses_memory and not self.stack:
-            self._local.prepare_memory(project)
+            _local_stack().prepare_memory(project)
         attachments.upload(service)
         return service.start_checked(definition, value, id)
 
@@ -135,9 +128,7 @@ class Client:
                 raise TimeoutError(f"run '{run_id}' is still running after {timeout:g} s")
             if watch and now >= next_look:
                 watch(service.show(run_id, outputs=False))
-                next_look = now + max(
-                    0.4, 20 * (time.monotonic() - now)
-                )  # A large run is slow to read.
+                next_look = now + max(0.4, 20 * (time.monotonic() - now))  # Large runs are slow.
             time.sleep(min(0.03 + (now - began) / 100, 0.5))
         return service.show(run_id)
 
@@ -261,3 +252,10 @@ class Client:
     def list(self, *, status: str | None = None, limit: int = 20) -> "builtins.list[RunSummary]":
         runs: Iterable[RunSummary] = self.service().runs(status)
         return [*islice(runs, limit)]
+
+
+def _local_stack() -> ModuleType:
+    # Not at the top: it is slow to import, and a deployment needs none of it.
+    from emaos_local import stack
+
+    return stack

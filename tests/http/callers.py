@@ -3,10 +3,10 @@
 import json
 
 import requests
-from emaos_local import stack
 
 from emaos.entry.inbox.outbox import head
 from emaos.service.logins import Login, Logins
+from emaos_local import stack
 from tests.support.harness import until
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from emaos import Client
-from emaos.toolhost.context import TenantStore
+from emaos.store.tenant_store import TenantStore
 from tests.http.callers import Api, Bucket
 
 PROJECT = Path(__file__).parent / "project"
@@ -14,7 +14,7 @@ def app(app):
     """The shared stack, with this folder's project deployed."""
     app.project, app.client = PROJECT, Client(project=PROJECT, tenant=app.tenant, by="tester")
     app.service = app.client.service(app.client.project)
-    app.store = TenantStore(app.service.store("any").calls, app.tenant)
+    app.store = TenantStore(app.service.deployment, app.tenant)
     return app
 
 

@@ -4,12 +4,11 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-from emaos_local import stack
-
 from emaos.entry.inbox import messages, outbox
 from emaos.entry.inbox.messages import Arrived, Object, Stopped
 from emaos.store.inbox import Queue
 from emaos.store.uploads import RUN_PREFIX
+from emaos_local import stack
 from tests.http.callers import Bucket
 from tests.http.test_runs import INVOICE
 from tests.support.harness import until

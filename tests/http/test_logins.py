@@ -98,7 +98,7 @@ def test_approving_takes_the_right_the_group_and_someone_else(app):
     ):
         assert approver.post(path, step="ask", **unclear).status_code == 400, unclear
     assert approver.post(path, step="ask", approved=True, question="older").status_code == 409
-    assert approver.post(path, step_id="ask", decision="reject").status_code == 200
+    assert approver.post(path, step="ask", approved=False).status_code == 200
     assert starter.wait("r")["error"]["code"] == "declined"
     starter.post("/runs/r/resume")
     starter.wait("r")

@@ -35,7 +35,7 @@ def test_an_invoice_sent_by_curl_comes_back_as_a_report(app):
 
 
 def test_a_repeated_start_is_one_run_and_a_later_put_cannot_change_its_file(api):
-    upload = api.post("/uploads", filename="a.txt", size=5).json()
+    upload = api.post("/uploads", name="a.txt", size=5).json()
     early = api.post("/runs", workflow="shout", input={"files": [upload["file"]]})
     assert (early.status_code, early.json()["message"]) == (404, "there is no file 'a.txt'")
     assert fetch(upload["url"], "PUT", data=b"too long").status_code == 403
@@ -88,7 +88,11 @@ def test_a_large_output_is_a_link_and_large_steps_shorten_their_page(api):
 
 def test_a_resume_may_raise_the_budget_up_to_the_ceiling(app, api):
     path = f"/runs/{api.run('echo', {'value': 'fail'}, id='r')['id']}/resume"
-    for body in ({"budget": {"usd": 8.01}}, {"budget_usd": 1e300}, {"budget_tokens": 10**30}):
+    for body in (
+        {"budget": {"usd": 8.01}},
+        {"budget": {"usd": 1e300}},
+        {"budget": {"tokens": 10**30}},
+    ):
         refused = api.post(path, **body)
         assert (refused.status_code, "ceiling" in refused.json()["message"]) == (403, True)
     assert api.post("/runs", workflow="loan", budget={"usd": 99}).status_code == 400

@@ -121,7 +121,7 @@ def test_a_difference_in_either_kind_of_tool_is_named(tmp_path):
 
     def drift(seen_from, own=project.digest, builtin=project.builtin_digest):
         deployed = Deployment(None, None, SimpleNamespace(name="prod"), f"{own}-{builtin}")
-        return deployed.drift_from(seen_from)
+        return seen_from.drift_from(deployed)
 
     assert drift(project) is drift(elsewhere) is None
     assert str(tmp_path) in drift(project, own="older")[0]

@@ -198,3 +198,20 @@ def test_outputs_say_where_things_are_and_keep_clear_of_a_users_own(plain, stric
     assert {"ApiUrl", "BucketName", "Next", "Resources"} < plain.body["Outputs"].keys()
     assert strict.body["Outputs"].keys() == {f"Emaos{key}" for key in plain.body["Outputs"]}
     assert "--stack emaos-strict" in text(strict.body["Outputs"]["EmaosNext"]["Value"])
+
+
+def test_what_holds_data_keeps_the_logical_id_that_it_was_released_with(plain):
+    """CloudFormation would replace a resource whose id changed with an empty one."""
+    kinds = ("DynamoDB::Table", "S3::Bucket", "KMS::Key", "Cognito::UserPool")
+    assert {name for kind in kinds for name in plain.of(f"AWS::{kind}")} == {
+        "EmaosIdentityTokenKey4890BA73",
+        "EmaosIdentityUsersB637E101",
+        "EmaosStorageAudit8808B15B",
+        "EmaosStorageBucketB5AC66F3",
+        "EmaosStorageBudgetA04E9F3F",
+        "EmaosStorageCalls5E9A4363",
+        "EmaosStorageDelegationB6E6DC57",
+        "EmaosStorageMemoryD8BD4752",
+        "EmaosStorageRuns2A6BEB39",
+        "EmaosStorageSigningKey16031887",
+    }

@@ -15,6 +15,7 @@ import pytest
 from boto3.dynamodb.conditions import Key
 from botocore.config import Config
 from botocore.exceptions import ClientError
+
 from emaos_local import launcher, web
 from emaos_local.home import Home
 from emaos_local.servers import listen

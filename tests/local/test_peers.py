@@ -10,10 +10,10 @@ import threading
 
 import pytest
 import uvicorn
-from emaos_emulator import admission, peers
-from emaos_local import web
 from starlette.responses import PlainTextResponse
 
+from emaos_emulator import admission, peers
+from emaos_local import web
 from tests.local.strangers import NOBODY, needs_root
 
 

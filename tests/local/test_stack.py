@@ -12,14 +12,14 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from emaos_local import ollama, stack, template
-from emaos_local.home import Home
-from emaos_local.setup import Setup
 
 from emaos import Client
 from emaos.base.errors import UserError
 from emaos.project import Project
 from emaos_infra.cache import cache_root
+from emaos_local import ollama, stack, template
+from emaos_local.home import Home
+from emaos_local.setup import Setup
 from tests.local.strangers import NOBODY, curl, needs_root
 
 TOOLS = '''

@@ -28,7 +28,7 @@ def app(app):
 
 def day(app):
     deployment = app.client.service().deployment
-    table = Table(deployment, deployment.resources.budget_table)
+    table = Table(deployment, "budget")
     return table.get(f"{app.tenant}##days", today(Decimal(0)).scope)
 
 

@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from emaos.memory import facts
-from emaos.memory.entries import Source
+from emaos.store.memories import Source
 
 REPEATS = """
 Acme's payment terms are 30 days. | acme\N{RIGHT SINGLE QUOTATION MARK}s  payment terms are 30 days

@@ -6,7 +6,8 @@ import re
 import pytest
 
 from emaos.memory.recalling import ALLOWANCE_TOKENS, BYTES_A_TOKEN
-from emaos.store import notes
+from emaos.store.memories import Collection
+from emaos.store.notes import Notes
 from tests.support.harness import until, use
 
 TERMS = "Acme's payment terms are 30 days."
@@ -73,7 +74,7 @@ def test_a_workflow_without_memory_never_meets_it(app):
     run = app.run(workflow)
     store = app.client.service().store(run.id)
     assert not [event for event in app.events(run) if "memory" in json.dumps(event)]
-    assert not list(store.runs.query(notes.partition(app.tenant)))
+    assert not list(Notes(store.deployment, app.tenant).unread())
     assert not list(app.client.memory.list(run_id=run.id))
 
 
@@ -211,18 +212,19 @@ def deaf(app):
 
 
 def unread(app):
-    return list(app.client.service().store("any").runs.query(notes.partition(app.tenant)))
+    return list(Notes(app.client.service().deployment, app.tenant).unread())
 
 
 def test_events_feed_memory(app):
     app.script(a=[use("remember", fact=TERMS), "done"])
     app.run(flow(step("a", "Go.")))
+    lasting = Collection(app.client.service().deployment, app.tenant)  # It reads no notes itself.
+    until(lambda: [entry.text for entry in lasting.entries()] == [TERMS], seconds=20)
     until(lambda: not unread(app), seconds=20)
 
 
 def test_a_lost_event_loses_nothing_and_a_late_one_revives_nothing(app, deaf, monkeypatch):
     from emaos.memory import learning
-    from emaos.store.table import Table
 
     app.script(a=[use("remember", fact=TERMS), "done"])
     app.run(flow(step("a", "Go.")))
@@ -234,7 +236,7 @@ def test_a_lost_event_loses_nothing_and_a_late_one_revives_nothing(app, deaf, mo
     app.client.memory.forget_all()
     deployment = app.client.service().deployment
     with monkeypatch.context() as patch:  # A reader that took the note long ago goes on.
-        patch.setattr(Table, "query", lambda *_: left)
+        patch.setattr(Notes, "unread", lambda *_: left)
         learning.catch_up(deployment, app.tenant)
     assert facts(app) == []
 

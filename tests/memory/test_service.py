@@ -8,8 +8,8 @@ import pytest
 from emaos import Client
 from emaos.base.errors import NotFound, UserError
 from emaos.memory import index
-from emaos.memory.collection import Collection
 from emaos.providers.embedder import MINILM, TITAN
+from emaos.store.memories import Collection
 
 TERMS = "Acme's payment terms are 30 days."
 HOTELS = "Hotel stays are reimbursed up to 140 EUR a night."

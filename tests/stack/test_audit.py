@@ -122,9 +122,9 @@ def test_retention_deletes_old_finished_runs_and_keeps_what_others_need(app, run
         "{steps: [{id: big, tool: repeat, with: {text: abc, times: 5000}}, {id: ask, approval: {prompt: Ok}}]}"
     )
     app.client.verify(run.id)
-    deployment, everyone = app.client.service().deployment, housekeeping._indexed
+    deployment, everyone = app.client.service().deployment, housekeeping.indexed_runs
     monkeypatch.setattr(
-        housekeeping, "_indexed", lambda *a: (s for s in everyone(*a) if s.tenant == app.tenant)
+        housekeeping, "indexed_runs", lambda *a: (s for s in everyone(*a) if s.tenant == app.tenant)
     )
     assert (housekeeping.prune(deployment, days=1), housekeeping.prune(deployment, days=0)) == (
         0,

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from emaos.store.events import StepReady
 from tests.support.harness import statuses, until
 
 
@@ -257,17 +258,20 @@ def test_a_result_must_fit_the_workflows_output_schema(app):
 def test_repeated_and_late_events_change_nothing(app):
     from emaos.engine.assignment import Assignment
     from emaos.engine.dispatch import start_of
-    from emaos.store.events import Event
 
     run = app.run(agent_steps(one=(0, []), two=(0, ["one"])))
     store = app.client.service().store(run.id)
     for record in store.all_steps():
         start = start_of(store, record, store.blobs.load_as(Assignment, record.assignment))
         for name in (
-            start["name"],
-            start["name"] + "x",
+            start.name,
+            start.name + "x",
         ):  # The second is as if AWS forgot the name.
-            store.announce(Event("step.ready", record.path, {"start": {**start, "name": name}}))
+            store.announce(
+                StepReady(
+                    record.path, kind=record.kind, start=start.model_copy(update={"name": name})
+                )
+            )
     until(
         lambda: (
             [e["status"] for e in app.executions(run.id) if e["name"].endswith("x")]

@@ -165,9 +165,7 @@ def test_throttling_backs_off_and_lowers_the_runs_concurrency(app):
     assert (run.output, run.usage.calls) == ("ok", 1)
     assert second["start"] - first["end"] > 0.9 and third["start"] - second["end"] > 0.9
     service = app.client.service()
-    row = Table(service.deployment, service.deployment.resources.budget_table).get(
-        service.store(run.id).pk, "run"
-    )
+    row = Table(service.deployment, "budget").get(service.store(run.id).pk, "run")
     assert row["width"] == 2
 
 

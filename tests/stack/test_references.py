@@ -7,7 +7,7 @@ import pytest
 
 from emaos.audit.chain import Tampered
 from emaos.audit.log import Log
-from emaos.store.events import Event
+from emaos.store.events import ToolOrdered
 from tests.support.harness import use
 
 NEVER_STORED = {"$file": "f" * 64, "name": "a.txt", "size": 1, "media_type": "text/plain"}
@@ -128,7 +128,7 @@ def test_a_tools_outcome_is_sealed_after_the_end_with_its_arguments(app):
     app.client.verify(run.id)
     store = store_of(app, run)
     argument = store.blobs.save(PADDING)
-    store.save(events=[Event("tool.called", "late", {"arguments.text": argument})])
+    store.save(events=[ToolOrdered("late", tool="t", large_arguments={"text": argument})])
     assert_each_is_guarded(app, run, [argument.sha256])
 
 

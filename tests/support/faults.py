@@ -8,9 +8,9 @@ import time
 from collections import Counter
 
 import psutil
-from emaos_local import stack
 
 from emaos.base.errors import Conflict
+from emaos_local import stack
 from tests.support.random_workflows import RandomWorkflow
 
 DROPPED, DOUBLED, DELAYED = 0.03, 0.1, 0.1

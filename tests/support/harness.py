@@ -92,9 +92,9 @@ class Harness:
 
     def effects(self):
         """What the test project's tools really did, as they noted it in the tenant's store."""
-        from emaos.toolhost.context import TenantStore
+        from emaos.store.tenant_store import TenantStore
 
-        store = TenantStore(self.client.service().store("any").calls, self.tenant)
+        store = TenantStore(self.client.service().deployment, self.tenant)
         return [value for _, value in store.items("effect#")]
 
 

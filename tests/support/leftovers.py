@@ -1,11 +1,13 @@
 """All that the stack holds for a tenant."""
 
-from emaos.store.table import Table
+from typing import get_args
+
+from emaos.store.table import Table, TableName
 
 
 def stored_for(app, tenant):
     deployment = app.client.service().deployment
-    tables = [name for field, name in deployment.resources if field.endswith("_table")]
+    tables = get_args(TableName)
     rows = [row for name in tables for row in Table(deployment, name).pages("scan", {})]
     pages = deployment.client("s3").get_paginator("list_objects_v2")
     objects = pages.paginate(Bucket=deployment.resources.bucket).search("Contents[].Key")

@@ -3,9 +3,8 @@
 import os
 import subprocess
 
-from emaos_local.programs import node_bin
-
 from emaos_infra.cache import cache_root, cached, digest
+from emaos_local.programs import node_bin
 
 PACKAGES = ("asl-validator@4.0.0", "aws-cdk@2.1149.0")
 

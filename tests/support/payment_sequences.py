@@ -12,9 +12,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
-from emaos_local import stack
 
 from emaos.base.errors import Conflict, UserError
+from emaos_local import stack
 from tests.support.harness import until, use
 
 ROUNDS, LAST_ROUNDS = 5, 14

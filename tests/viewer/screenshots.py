@@ -5,9 +5,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from emaos_local import stack
 from PIL import Image
 
+from emaos_local import stack
 from tests.conftest import PROJECT
 from tests.support.harness import Harness
 from tests.support.standin import StandIn

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
-from emaos_local import stack, template
 from playwright.sync_api import expect
 
 import emaos_cli.viewer
 from emaos import Client
+from emaos_local import stack, template
 
 from . import scenes
 from .browser import serving

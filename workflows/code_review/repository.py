@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from threading import Lock
 
-from bs4.dammit import UnicodeDammit
 from cachetools import LRUCache, cached
 
 from emaos import File, ToolContext, ToolError
 from emaos.base.errors import suggest
+from emaos.documents import decode
 
 from .records import Edit
 
@@ -26,10 +26,6 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 @cached(LRUCache(CACHE_BYTES, len), key=lambda tenant, file: (tenant, file.sha256), lock=Lock())
 def _download(tenant: str, file: File) -> bytes:
     return file.bytes
-
-
-def _decoded(data: bytes) -> UnicodeDammit:
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
 
 
 def split_lines(text: str) -> list[str]:
@@ -61,7 +57,7 @@ class Repository:
 
     def lines(self, name: str) -> list[str]:
         if name not in self._lines:
-            self._lines[name] = split_lines(_decoded(self.data(name)).unicode_markup or "")
+            self._lines[name] = split_lines(decode(self.data(name))[0])
         return self._lines[name]
 
     def text(self, name: str, edits: Sequence[Edit] = ()) -> str:
@@ -73,9 +69,9 @@ class Repository:
 
     def edited(self, name: str, edits: Sequence[Edit]) -> bytes:
         """The file with the edits made, in its own encoding and with its byte order mark."""
-        decoded = _decoded(data := self.data(name))
-        mark = data[: len(data) - len(decoded.markup)]
-        return mark + self.text(name, edits).encode(decoded.original_encoding or "utf-8", "replace")
+        _, encoding = decode(data := self.data(name))
+        mark = "\N{BYTE ORDER MARK}".encode(encoding, "ignore")
+        return mark * data.startswith(mark) + self.text(name, edits).encode(encoding, "replace")
 
     def numbered(self, name: str, first: int, last: int) -> str:
         lines = self.lines(name)

@@ -6,29 +6,17 @@ import json
 import time
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
-
-from pydantic import BaseModel
 
 from emaos.audit import references
 from emaos.audit.chain import SEAL, START, Line, Tampered, canonical, linked
 from emaos.base.deployment import Deployment
+from emaos.base.encoding import iso
 from emaos.base.errors import NotFound
-from emaos.store.blobs import Ref
-from emaos.store.events import ENTRY, iso
-from emaos.store.records import FORMAT
-from emaos.store.run_store import RunStore
-from emaos.store.table import Refused
+from emaos.store.records import FORMAT, Seal
+from emaos.store.run_store import RunStore, VersionConflict
 
 SEAL_SECONDS = 20
 """How long the sealer is waited for."""
-_SEALS = "seal#"
-
-
-class Seal(BaseModel):
-    line: dict[str, Any]
-    covers: Ref
-    """The key and hash of each entry in the segment, in order."""
 
 
 class Log:
@@ -36,10 +24,8 @@ class Log:
 
     def __init__(self, store: RunStore) -> None:
         self._store = store
-        self.seals = seals(store)
-        self.entries: dict[str, Line] = {
-            row["sk"]: json.loads(row["body"]) for row in store.audit.query(store.pk, ENTRY)
-        }
+        self.seals = store.seals()
+        self.entries: dict[str, Line] = dict(store.entries())
 
     @cached_property
     def unsealed(self) -> list[str]:
@@ -102,20 +88,13 @@ class Log:
         if absent:
             line["absent"] = store.blobs.save(absent).for_audit()
         line["signature"] = _sign(store.deployment, canonical(line, "signature"))
-        covers = store.blobs.save(
-            [[key, entry["hash"]] for key, entry in zip(keys, tail, strict=True)]
-        )
-        row = {"format": FORMAT, "body": Seal(line=line, covers=covers).model_dump_json()}
-        store.audit.write(store.audit.insert(store.pk, f"{_SEALS}{line['number']:06}", row))
-
-
-def seals(store: RunStore) -> list[Seal]:
-    return [Seal.model_validate_json(row["body"]) for row in store.audit.query(store.pk, _SEALS)]
+        covers = [[key, entry["hash"]] for key, entry in zip(keys, tail, strict=True)]
+        store.add_seal(Seal(line=line, covers=store.blobs.save(covers)))
 
 
 def seal(store: RunStore) -> None:
     while run := store.find_run():
-        with contextlib.suppress(Refused):  # Another sealer got there first, perhaps with less.
+        with contextlib.suppress(VersionConflict):  # Another sealer was first, perhaps with less.
             Log(store).seal_tail(run.status)
             return
 
@@ -132,7 +111,6 @@ def _sign(deployment: Deployment, message: bytes) -> str:
 
 def public_key(deployment: Deployment) -> bytes:
     """In PEM, for an auditor to keep."""
-    der = deployment.client("kms").get_public_key(KeyId=deployment.resources.signing_key)[
-        "PublicKey"
-    ]
+    kms = deployment.client("kms")
+    der = kms.get_public_key(KeyId=deployment.resources.signing_key)["PublicKey"]
     return b"-----BEGIN PUBLIC KEY-----\n" + base64.encodebytes(der) + b"-----END PUBLIC KEY-----\n"

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from emaos.audit.chain import SEAL, Line, Tampered
 from emaos.base.errors import NotFound
 from emaos.documents.files import MARK, is_file
-from emaos.store.blobs import Blobs
+from emaos.store.blobs import Blobs, is_by_hash
+from emaos.store.events import RunStarted
 
 T = TypeVar("T")
 
@@ -61,7 +62,7 @@ def absent(blobs: Blobs, entries: list[Line]) -> list[str]:
         except NotFound:  # For `follow` to report.
             return b""
 
-    starts = [entry for entry in entries if entry["type"] == "run.started"]
+    starts = [entry for entry in entries if entry["type"] == RunStarted.type]
     inputs = [{"input": entry["input"]} for entry in starts]
     given = _files(inputs, _values(inputs), read)  # No run starts unless these are stored.
     named = _files(entries, _values(entries), read)
@@ -91,7 +92,7 @@ def _values(lines: list[Line]) -> Places:
         part["sha256"]: line
         for line in reversed(lines)
         for part in line.values()
-        if isinstance(part, dict) and part.keys() == {"sha256", "size"} and _is_hash(part["sha256"])
+        if is_by_hash(part) and _is_hash(part["sha256"])
     }
 
 

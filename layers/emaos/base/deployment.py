@@ -1,21 +1,18 @@
 """One deployed stack: the names of its resources, and clients that reach them."""
 
-import os
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from pydantic import BaseModel, ValidationError
 
+from emaos.base.environment import environment
 from emaos.base.errors import UserError
-
-if TYPE_CHECKING:
-    from emaos.project import Project
 
 OUTPUT_PREFIX = "Emaos"
 """Of the outputs in a stack that holds more than emaos."""
@@ -74,18 +71,6 @@ class Deployment:
     def forget_clients(self) -> None:
         self._clients.clear()
 
-    def drift_from(self, project: "Project") -> tuple[str, str] | None:
-        """The cause and the fix, if a run compiled in this project would meet other tools."""
-        own, _, builtin = (self.project_digest or "").partition("-")
-        if own and project.root and own != project.digest:
-            what, fix = f"the tools or settings in {project.root}", "run `cdk deploy` there"
-        elif builtin and builtin != project.builtin_digest:
-            what, fix = "this emaos's built-in tools", "deploy this version, or install that one"
-        else:
-            return None
-        name = self.resources.name
-        return f"{what} differ from those deployed as '{name}', which a run will call", fix
-
     def presigned(self, operation: str, seconds: int, **request: Any) -> str:
         """A URL that allows this one request to the bucket."""
         request["Bucket"] = self.resources.bucket
@@ -102,9 +87,8 @@ class Deployment:
 @cache
 def own_deployment() -> Deployment:
     """The stack that this Lambda function belongs to."""
-    resources = Resources.model_validate_json(os.environ["EMAOS_RESOURCES"])
-    may_overwrite = not os.environ.get("EMAOS_WRITE_ONCE")
-    return Deployment(boto3.Session(), None, resources, may_overwrite=may_overwrite)
+    resources = Resources.model_validate_json(environment().resources)
+    return Deployment(boto3.Session(), None, resources, may_overwrite=not environment().write_once)
 
 
 def find_deployment(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from itertools import chain
 from typing import Any
 
@@ -75,3 +76,7 @@ def nests_deeper(value: Any, levels: int) -> bool:
         parts = (each.values() if isinstance(each, dict) else each for each in level)
         level = containers_in(chain.from_iterable(parts))
     return any(level)
+
+
+def iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")[:-6] + "Z"

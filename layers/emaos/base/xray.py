@@ -6,7 +6,6 @@ Lambda's daemon, so this needs no SDK, and does nothing where there is no daemon
 
 import contextlib
 import json
-import os
 import re
 import secrets
 import socket
@@ -15,12 +14,10 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from emaos.providers.messages import Reply
+from emaos.base.environment import environment
 
-TRACE_VARIABLE = "_X_AMZN_TRACE_ID"
 _ROOT = re.compile(r"Root=(1-[0-9a-f]{8}-[0-9a-f]{24})")
 _PARENT = re.compile(r"Parent=([0-9a-f]{16})")
 _NOT_IN_NAMES = re.compile(r"[^\w .:/%&#=+@-]")
@@ -39,7 +36,7 @@ _open: ContextVar[Subsegment | None] = ContextVar("span", default=None)
 
 
 def invocation() -> str:
-    return os.environ.get(TRACE_VARIABLE, "")
+    return environment().trace
 
 
 def trace_id(header: str) -> str | None:
@@ -66,8 +63,8 @@ def header_for(trace: str) -> str:
 @contextlib.contextmanager
 def span(name: str, **annotations: Any) -> Iterator[dict[str, Any]]:
     """Yields the span's annotations, which start as those of the span around it."""
-    daemon = os.environ.get("EMAOS_XRAY_ADDRESS") or os.environ.get("AWS_XRAY_DAEMON_ADDRESS")
-    header = invocation()
+    variables = environment()
+    daemon, header = variables.xray_address or variables.xray_daemon, variables.trace
     if not (daemon and "Sampled=1" in header and (segment := _PARENT.search(header))):
         yield {}
         return
@@ -98,18 +95,10 @@ def carried(work: Callable[..., None]) -> Callable[..., None]:
     return partial(copy_context().run, work)
 
 
-def model_call(agent: str, model: str, send: Callable[[], "Reply"]) -> Callable[[], "Reply"]:
-    """`send` in a span of its own. The span around it is from now on the agent's."""
+def name_agent(agent: str) -> None:
+    """The span that is open is from now on this agent's."""
     if outer := _open.get():
         outer.name, outer.annotations["agent"] = f"invoke_agent {agent}", agent
-
-    def traced() -> "Reply":
-        with span(f"chat {model}", model=model) as annotations:
-            reply = send()
-            annotations.update(input_tokens=reply.tokens.input, output_tokens=reply.tokens.output)
-        return reply
-
-    return traced
 
 
 def _send(daemon: str, document: dict[str, Any]) -> None:

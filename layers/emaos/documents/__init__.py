@@ -4,7 +4,7 @@ import mimetypes
 
 from .page import MAX_PAGES, Document, Page, Unreadable, limit_pages
 
-__all__ = ["Document", "Page", "Unreadable", "media_type", "read_document", "read_pages"]
+__all__ = ["Document", "Page", "Unreadable", "decode", "media_type", "read_document", "read_pages"]
 
 MAX_BYTES = 100_000_000
 
@@ -44,7 +44,9 @@ def read_document(name: str, data: bytes) -> Document:
         from .ocr import read_image
 
         return Document(read_image(data))
-    texts = _decode(data, kind).rstrip("\f").split("\f", MAX_PAGES)
+    if _is_binary(data):
+        raise Unreadable(f"unknown kind of file ({kind}): save it as a PDF, an image or UTF-8 text")
+    texts = decode(data)[0].rstrip("\f").split("\f", MAX_PAGES)
     limit_pages(len(texts), MAX_PAGES)
     return Document([Page(text) for text in texts])
 
@@ -54,16 +56,17 @@ def read_pages(name: str, data: bytes) -> list[str]:
     return [page.text for page in read_document(name, data).pages]
 
 
+def decode(data: bytes, declared: str | None = None) -> tuple[str, str]:
+    """The text, and the encoding that it was in."""
+    from bs4.dammit import UnicodeDammit
+
+    known = [declared] if declared else []
+    found = UnicodeDammit(data, known, user_encodings=["utf-8", "windows-1252"])
+    return found.unicode_markup or "", found.original_encoding or "utf-8"
+
+
 def _is_binary(data: bytes) -> bool:
     """A stray NUL, as fixed-width exports leave, does not make a file binary."""
     head = data[:4096]
     controls = sum(byte < 32 and byte not in b"\t\n\f\r\x1b" for byte in head)
     return controls > len(head) / 20 and not data.startswith(_UTF_MARKS)
-
-
-def _decode(data: bytes, kind: str) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    if _is_binary(data):
-        raise Unreadable(f"unknown kind of file ({kind}): save it as a PDF, an image or UTF-8 text")
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

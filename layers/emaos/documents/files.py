@@ -6,19 +6,23 @@ import builtins
 from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from emaos import documents
 from emaos.base.encoding import containers_in
 
-if TYPE_CHECKING:
-    from emaos.store.blobs import Blobs
-
 MARK = "$file"
 
-tenant_blobs: ContextVar[Blobs] = ContextVar("tenant_blobs")
+
+class FileStore(Protocol):
+    def read(self, name: str) -> bytes: ...
+
+    def write(self, data: bytes) -> str: ...
+
+
+tenant_blobs: ContextVar[FileStore] = ContextVar("tenant_blobs")
 """Where files are read from. A reference holds a hash alone, so it cannot name another tenant."""
 
 
@@ -31,7 +35,7 @@ class File(BaseModel):
     media_type: str
 
     @classmethod
-    def create(cls, name: str, data: builtins.bytes, blobs: Blobs | None = None) -> File:
+    def create(cls, name: str, data: builtins.bytes, blobs: FileStore | None = None) -> File:
         """Store a new file, which a tool can then return."""
         sha256 = (blobs or tenant_blobs.get()).write(data)
         media_type = documents.media_type(name, data)

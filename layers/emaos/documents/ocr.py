@@ -3,7 +3,6 @@
 import cmath
 import io
 import math
-import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,7 +13,9 @@ from typing import Any
 
 from PIL import Image, ImageOps, ImageSequence
 
-from ..errors import UserError, suggest
+from emaos.base.environment import environment
+from emaos.base.errors import UserError, suggest
+
 from .layout import Box, lay_out
 from .page import MAX_SCANNED_PAGES, Page, Unreadable, limit_pages
 
@@ -42,7 +43,7 @@ def read_image(data: bytes) -> list[Page]:
 
 def recognise(image: Image.Image, witness: str = "") -> Page:
     """`witness` is another program's reading of the page, which confirms the words it shares."""
-    name = os.environ.get("EMAOS_OCR") or "rapidocr"
+    name = environment().ocr
     if name not in BACK_ENDS:
         raise UserError(f"unknown OCR '{name}'", fix=suggest(name, BACK_ENDS), place="EMAOS_OCR")
     phrases = BACK_ENDS[name](image.convert("RGB"))

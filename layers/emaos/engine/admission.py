@@ -1,19 +1,19 @@
 """What becomes of a child whose turn has come: it starts, is skipped, or keeps its old result."""
 
-import time
 from typing import NamedTuple
 
 from emaos.base.encoding import sha256
 from emaos.base.errors import StepFailure
+from emaos.engine import outcomes
 from emaos.engine.assignment import Assignment, Handoff
 from emaos.engine.batch import Batch
 from emaos.engine.dispatch import restart, start_of
-from emaos.engine.outcomes import ending_event, failed, result_of
 from emaos.spec.dependencies import statuses_read
 from emaos.spec.expressions import decide, steps_in
+from emaos.store import speculation_budget
 from emaos.store.blobs import Ref
 from emaos.store.budget import Cap
-from emaos.store.events import Event
+from emaos.store.events import Event, ResultReused, StepReady
 from emaos.store.records import Result, Speculation, StepRecord
 from emaos.store.run_store import RunStore
 
@@ -67,7 +67,27 @@ def _distinct(handoffs: list[Handoff]) -> list[Handoff]:
     return list(kept.values())
 
 
-class Admission(NamedTuple):
+def admit_together(batch: Batch, names: list[str], *known: StepRecord) -> list[StepRecord]:
+    """Save these children's records in one transaction. Returns those that have already ended."""
+    records = batch.records(names, *known)
+    present, changed, events, kept = [], [], [], []
+    for name in names:
+        old = records.get(batch.path(name))
+        parents = {p: records[batch.path(p)] for p in batch.schedule.parents(name)}
+        is_outdated = old and old.origin and old.origin.epoch > batch.head.epoch
+        if old and batch.holds(old) and not old.speculation:
+            present.append(old)
+        elif not is_outdated and all(map(batch.holds, parents.values())):
+            results = {key: parent.result for key, parent in parents.items() if parent.result}
+            if admitted := _admit(batch, name, old, results):
+                changed.append(admitted.record)
+                events += admitted.events
+                kept += [admitted.kept] if admitted.kept else []
+    batch.store.save(*changed, events=events, also=speculation_budget.won(batch.store, kept))
+    return [record for record in (*present, *changed) if record.is_over]
+
+
+class _Admission(NamedTuple):
     """A child's record as it should now be saved, and the events to save it with."""
 
     record: StepRecord
@@ -76,36 +96,34 @@ class Admission(NamedTuple):
     """The work that it did ahead of its turn, if that turned out to be wanted."""
 
 
-def admit(
+def _admit(
     batch: Batch, name: str, old: StepRecord | None, siblings: dict[str, Result]
-) -> Admission | None:
+) -> _Admission | None:
     store, assignment = batch.store, assign(batch, name, siblings)
     saved = stored(store, assignment)
-    if old and old.speculation and batch.holds(old) and old.fingerprint == fingerprint(saved):
-        if not old.speculation.is_parked:
-            return None  # It will see for itself that its turn has come.
-        if not old.speculation.is_discarded:
-            return _taken_up(store, old.model_copy(), old.speculation)
-    if old and old.fingerprint == fingerprint(saved) and _is_settled(old):
-        kept = old.model_copy(update={"origin": batch.origin(name)})
-        source = {"from_run": old.result.run_id, "output": old.result.output} if old.result else {}
-        return Admission(kept, [Event("result.reused", old.path, source)])
-
+    if old and old.fingerprint == fingerprint(saved):
+        early = old.speculation if batch.holds(old) else None
+        if early and not early.is_discarded:  # If still at work, it sees its turn for itself.
+            return _taken_up(store, old.model_copy(), early) if early.is_parked else None
+        if is_settled(old):
+            run_id, output = (old.result.run_id, old.result.output) if old.result else (None, None)
+            reused = ResultReused(old.path, from_run=run_id, output=output)
+            return _Admission(old.model_copy(update={"origin": batch.origin(name)}), [reused])
     record = enrolled(batch, name, old, assignment, saved)
     if result := _result_without_running(batch, record, assignment):
-        record.status, record.result, record.attempts = result.status, result, 0
-        record.ended = time.time()
-        return Admission(record, [ending_event(record)])
-    details = {"kind": record.kind, "start": start_of(store, record, assignment)}
-    return Admission(record, [Event("step.ready", record.path, details)])
+        record.attempts = 0
+        return _Admission(record, [outcomes.close(record, result)])
+    start = start_of(store, record, assignment)
+    return _Admission(record, [StepReady(record.path, kind=record.kind, start=start)])
 
 
-def _taken_up(store: RunStore, record: StepRecord, ahead: Speculation) -> Admission:
-    record.speculation, events = None, ahead.release()
-    if not ahead.ending:
-        return Admission(record, [*events, restart(store, record)], ahead)
-    record.status, record.result, record.ended = ahead.ending.status, ahead.ending, time.time()
-    return Admission(record, [*events, ending_event(record, **ahead.details)], ahead)
+def _taken_up(store: RunStore, record: StepRecord, early: Speculation) -> _Admission:
+    record.speculation, events = None, early.release()
+    if early.ending:
+        events.append(outcomes.close(record, early.ending, **early.details))
+    else:
+        events.append(restart(store, record))
+    return _Admission(record, events, early)
 
 
 def stored(store: RunStore, assignment: Assignment) -> Ref:
@@ -116,7 +134,7 @@ def fingerprint(assignment: Ref) -> str:
     return (assignment.sha256 or sha256(assignment.text or ""))[:32]
 
 
-def _is_settled(record: StepRecord) -> bool:
+def is_settled(record: StepRecord) -> bool:
     """Whether a resume or a retry above should leave this step as it is."""
     error = record.result and record.result.error
     is_handled = record.on_failure == "continue" and error and not error.interrupted
@@ -145,29 +163,21 @@ def renewed(old: StepRecord | None, path: str, assignment: Assignment, saved: Re
     )
     if old is None:
         return record
-    record.version, record.generation, record.epoch = old.version, old.generation + 1, old.epoch + 1
-    record.journal_id, record.first_epoch, record.attempts = (
-        old.take + 1,
-        old.first_epoch + 1,
-        old.attempts + 1,
-    )
+    record.version, record.generation = old.version, old.generation + 1
+    record.epoch = record.first_epoch = old.epoch + 1
     if old.speculation:  # As if it had never run.
-        record.attempts = 1
-    elif old.fingerprint == record.fingerprint:
+        return record
+    record.attempts = old.attempts + 1
+    if old.fingerprint == record.fingerprint:
         error = old.result and old.result.error
-        was_cut_short = (
-            old.status == "cancelled" or not old.is_over or (error and error.interrupted)
-        )
+        is_stopped = old.status == "cancelled" or not old.is_over or (error and error.interrupted)
         record.feedback = old.feedback
         record.answers = {key: answer for key, answer in old.answers.items() if answer.approved}
-        if not record.is_leaf or was_cut_short:
+        if not record.is_leaf:
             record.first_epoch = old.first_epoch
-        if record.is_leaf and was_cut_short and not old.must_redo:
-            record.journal_id, record.attempts, record.rejections = (
-                old.take,
-                old.attempts,
-                old.rejections,
-            )
+        elif is_stopped and not old.must_redo:  # It carries on with the same attempt.
+            record.first_epoch = old.first_epoch
+            record.attempts, record.rejections = old.attempts, old.rejections
     return record
 
 
@@ -181,8 +191,8 @@ def _result_without_running(
     except StepFailure as failure:
         # Never handled by `on_failure`: a typo must not let a run go past an approval.
         record.on_failure = "fail"
-        return failed(store, record, assignment, failure)
-    result = result_of(store, record, assignment, "skipped")
+        return outcomes.failed(store, record, assignment, failure)
+    result = outcomes.result_of(store, record, assignment, "skipped")
     # A step that did not run has dealt with nothing, whichever status its `when` read.
     before = (path for earlier in assignment.steps.values() for path in earlier.unhandled)
     result.unhandled = sorted({*result.unhandled, *before})

@@ -1,15 +1,15 @@
 """What a step is given to do, and what it may see while doing it."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from emaos.documents.files import File
 from emaos.spec.format import Agent, Step
 from emaos.store.blobs import Blobs, Ref
 from emaos.store.budget import Cap
-from emaos.store.records import Result
+from emaos.store.records import Result, Stored
 
 
 class Brief(BaseModel):
@@ -47,7 +47,7 @@ class Handoff(BaseModel):
     summary: Ref | None = None
 
 
-class StepContext(BaseModel):
+class StepContext(Stored):
     """What a step inherits from the one that contains it."""
 
     workflow: str
@@ -56,14 +56,16 @@ class StepContext(BaseModel):
     item: Ref | None = None
     steps: dict[str, Result] = {}
     handoffs: list[Handoff] = []
-    unhandled: list[str] = []
+    unhandled: Annotated[list[str], Field(alias="unheeded")] = []
     feedback: list[str] = []
     caps: list[Cap] = []
 
 
 class Assignment(StepContext):
+    model_config = ConfigDict(defer_build=True)  # Until the patterns have been added.
+
     step: Step
-    overrides: Overrides = Overrides()
+    overrides: Annotated[Overrides, Field(alias="cast")] = Overrides()
 
     def scope(self, blobs: Blobs) -> "Scope":
         return Scope(blobs, self, self.steps)

@@ -2,22 +2,12 @@
 
 import time
 
-from pydantic import BaseModel
-
 from emaos.base.encoding import digest
 from emaos.base.errors import NotFound
 from emaos.engine.job import StepJob
-from emaos.store.events import Event
-from emaos.store.records import FORMAT, INLINE_TRACE_BYTES, Result
-
-
-class CachedResult(BaseModel):
-    result: Result
-    kept: float
-
-
-def partition(tenant: str) -> str:
-    return f"{tenant}##cache"
+from emaos.store.cache import ResultCache
+from emaos.store.events import ResultReused
+from emaos.store.records import INLINE_TRACE_BYTES, Result
 
 
 def _keys(job: StepJob) -> tuple[str, str]:
@@ -45,9 +35,7 @@ def look_up(job: StepJob) -> Result | None:
     """A hit skips the agent and the rubric. Checks still run, since they may read more."""
     if not job.step.cache_minutes or job.record.feedback:
         return None
-    rows = job.store.runs.get_many(partition(job.run.tenant), _keys(job)).values()
-    entries = (CachedResult.model_validate_json(row["body"]) for row in rows)
-    entry = max(entries, key=lambda entry: entry.kept, default=None)
+    entry = ResultCache(job.store.deployment, job.run.tenant).newest(_keys(job))
     if not entry or entry.kept + 60 * job.step.cache_minutes < time.time():
         return None
     try:
@@ -58,14 +46,14 @@ def look_up(job: StepJob) -> Result | None:
         return None
     result.is_cached, result.is_personal = True, entry.result.is_personal
     result.flags, result.artifacts = entry.result.flags, entry.result.artifacts
-    source = {"from_run": entry.result.run_id, "output": result.output}
-    job.unsaved.append(Event("result.reused", job.record.path, source))
+    job.unsaved.append(
+        ResultReused(job.record.path, from_run=entry.result.run_id, output=result.output)
+    )
     return result
 
 
 def keep(job: StepJob, result: Result) -> None:
     if job.step.cache_minutes and result.status == "complete" and not result.is_cached:
-        entry, (shared, personal) = CachedResult(result=result, kept=time.time()), _keys(job)
-        row = {"format": FORMAT, "kept": int(entry.kept), "body": entry.model_dump_json()}
-        key = personal if result.is_personal else shared
-        job.store.runs.write(job.store.runs.put(partition(job.run.tenant), key, row))
+        shared, personal = _keys(job)
+        cache = ResultCache(job.store.deployment, job.run.tenant)
+        cache.put(personal if result.is_personal else shared, result)

@@ -4,18 +4,19 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from emaos.engine import scheduler
-from emaos.engine.batch import Batch, key_of
+from emaos.engine.batch import Batch
 from emaos.engine.job import StepJob
 from emaos.engine.outcomes import Inherited
 from emaos.engine.schedule import Schedule
-from emaos.engine.ticket import AwaitChildren
+from emaos.engine.ticket import AwaitChildren, Route
 from emaos.spec.dependencies import statuses_read
 from emaos.spec.format import Step
+from emaos.store.batches import BatchStore, batch_key
 from emaos.store.records import LISTED, Result, StepRecord, child_path
 
 
-def gather(job: StepJob, name: str, schedule: Schedule) -> str:
-    """Start the schedule, and return "ended" or "failed" once it is over.
+def gather(job: StepJob, name: str, schedule: Schedule) -> Route:
+    """Start the schedule, and return ENDED or FAILED once it is over.
 
     Until then it raises AwaitChildren. Calling it again with the same name changes nothing.
     """
@@ -28,12 +29,12 @@ def gather(job: StepJob, name: str, schedule: Schedule) -> str:
     if job.record.awaiting:
         job.record.awaiting = None
         job.save()
-    return "failed" if batch.fatal else "ended"
+    return Route.FAILED if batch.row.fatal else Route.ENDED
 
 
 def count_ended(job: StepJob, name: str) -> int:
     """How far the schedule that was gathered under this name got."""
-    return len(Batch.load(job.store, key_of(job.record, name)).ended)
+    return len(BatchStore(job.store).get(batch_key(job.record, name)).ended)
 
 
 def ended_children(job: StepJob, names: Iterable[str]) -> dict[str, StepRecord]:

@@ -4,15 +4,12 @@ import contextlib
 import re
 import secrets
 import time
-from typing import Any
-
-from pydantic import BaseModel
 
 from emaos.base.deployment import Deployment
 from emaos.base.encoding import digest
 from emaos.engine.assignment import Assignment
-from emaos.engine.ticket import Ticket, WatchTicket
-from emaos.store.events import Event
+from emaos.engine.ticket import Route, Ticket, WatchTicket
+from emaos.store.events import Event, Execution, StepRestarted
 from emaos.store.leases import LEASE_SECONDS
 from emaos.store.records import StepRecord
 from emaos.store.run_store import RunStore
@@ -20,21 +17,20 @@ from emaos.store.run_store import RunStore
 _MACHINES = {"agent": "step", "tool": "step", "steps": "graph", "workflow": "graph"}
 
 
-class Execution(BaseModel):
-    machine: str
-    name: str
-    input: str
+def machine_for(kind: str) -> str:
+    """A pattern has a state machine of its own name."""
+    return _MACHINES.get(kind, kind)
 
 
-def first_role(record: StepRecord, assignment: Assignment) -> str:
+def first_role(record: StepRecord, assignment: Assignment) -> Route:
     if record.stage == "criticise":
-        return "criticise"
+        return Route.CRITICISE
     if record.kind == "agent":
-        return "plan" if assignment.overrides.plan else "execute"
-    return "prepare" if record.kind == "tool" else "conduct"
+        return Route.PLAN if assignment.overrides.plan else Route.EXECUTE
+    return Route.PREPARE if record.kind == "tool" else Route.CONDUCT
 
 
-def ticket_for(store: RunStore, record: StepRecord, route: str) -> Ticket:
+def ticket_for(store: RunStore, record: StepRecord, route: Route) -> Ticket:
     return Ticket(
         tenant=store.tenant,
         run_id=store.run_id,
@@ -45,19 +41,19 @@ def ticket_for(store: RunStore, record: StepRecord, route: str) -> Ticket:
     )
 
 
-def start_of(store: RunStore, record: StepRecord, assignment: Assignment) -> dict[str, Any]:
+def start_of(store: RunStore, record: StepRecord, assignment: Assignment) -> Execution:
     """What an event must carry to start this generation of the step."""
     # A step that keeps being replaced may only be queueing, so it is given longer.
     record.alive_until = time.time() + LEASE_SECONDS * max(1, record.replacements - 2)
     role = first_role(record, assignment)
     start = Execution(
-        machine="step" if role == "criticise" else _MACHINES.get(record.kind, record.kind),
+        machine="step" if role == Route.CRITICISE else machine_for(record.kind),
         # A name is spent for 90 days, and an erased run's id may come again: hence the time.
         name=execution_name(store, record.path, f"{record.generation}@{record.alive_until}"),
         input=ticket_for(store, record, role).model_dump_json(),
     )
     record.execution = f"{start.machine}:{start.name}"
-    return start.model_dump()
+    return start
 
 
 def restart(store: RunStore, record: StepRecord) -> Event:
@@ -65,7 +61,7 @@ def restart(store: RunStore, record: StepRecord) -> Event:
     record.generation += 1
     record.awaiting = None
     start = start_of(store, record, store.blobs.load_as(Assignment, record.assignment))
-    return Event("step.restarted", record.path, {"start": start}, audited=False)
+    return StepRestarted(record.path, start=start)
 
 
 def execution_name(store: RunStore, path: str, generation: str) -> str:

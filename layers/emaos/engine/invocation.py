@@ -16,7 +16,16 @@ from emaos.engine import lifecycle, speculation, waiting
 from emaos.engine.dispatch import first_role, restart
 from emaos.engine.job import StepJob
 from emaos.engine.stopping import cancel_step
-from emaos.engine.ticket import AskMemory, AskPerson, AwaitChildren, Pause, RunTools, Ticket, Yield
+from emaos.engine.ticket import (
+    AskMemory,
+    AskPerson,
+    AwaitChildren,
+    Pause,
+    Route,
+    RunTools,
+    Ticket,
+    Yield,
+)
 from emaos.engine.tool_calls.settlement import settle
 from emaos.store.call_store import CallStore
 from emaos.store.leases import Lease
@@ -26,7 +35,9 @@ from emaos.store.run_store import RunStore, VersionConflict
 MAX_HOPS = 1000
 """Each hop adds about 15 events to an execution's history, which fails at 25,000."""
 
-Work = Callable[[StepJob], str]
+_ROLES = (Route.EXECUTE, Route.PLAN, Route.PREPARE, Route.CRITICISE)
+
+Work = Callable[[StepJob], Route]
 """Does a role's part, and returns the machine's next route."""
 
 
@@ -58,7 +69,7 @@ def _invoke(deployment: Deployment, ticket: Ticket, work: Work) -> Ticket:
         settle(store, found[0], ticket.made)
         _withdraw_question(store, found[1])
     if not found or found[1].generation != ticket.generation:
-        return ticket.model_copy(update={"next": "done"})
+        return ticket.model_copy(update={"next": Route.DONE})
     job = StepJob(store, ticket.model_copy(update={"hops": ticket.hops + 1, "made": []}), *found)
     lease = Lease(
         store, ticket.path, ticket.generation, max(ticket.alive_until, found[1].alive_until)
@@ -67,10 +78,10 @@ def _invoke(deployment: Deployment, ticket: Ticket, work: Work) -> Ticket:
         with lease.kept():
             job.ticket.next = _route(job, work)
     except VersionConflict:
-        job.ticket.next = "done"
+        job.ticket.next = Route.DONE
     store.announce()
     lease.until = max(lease.until, job.record.alive_until)
-    if job.ticket.next == "wait" and job.record.status != "waiting":
+    if job.ticket.next == Route.WAIT and job.record.status != "waiting":
         lease.renew(job.ticket.seconds)
     job.ticket.alive_until = lease.until
     return job.ticket
@@ -89,26 +100,26 @@ def _withdraw_question(store: RunStore, record: StepRecord) -> None:
             store.announce()
 
 
-def _route(job: StepJob, work: Work) -> str:
+def _route(job: StepJob, work: Work) -> Route:
     record, ticket = job.record, job.ticket
     if record.is_over:  # The invocation that ended it may have died before it handed on.
         lifecycle.follow_up(job)
-        return "done"
+        return Route.DONE
     if job.run.is_over:
         cancel_step(job.store, record)
-        return "done"
+        return Route.DONE
     if ticket.hops > MAX_HOPS and record.is_leaf:
         job.save(restart(job.store, record))
-        return "done"
+        return Route.DONE
     if record.is_parked:
-        return "done"
+        return Route.DONE
     speculation.confirm_if_due(job)
     job.begin()
     try:
         if record.status == "waiting" or record.is_leaf or record.stage == "criticise":
             _check_time(job)
         role = first_role(record, job.assignment)
-        if ticket.next in ("execute", "plan", "prepare", "criticise") and ticket.next != role:
+        if ticket.next in _ROLES and ticket.next != role:
             return role  # A repeat of an invocation that had already saved its work.
         try:
             route = work(job)
@@ -137,36 +148,36 @@ def _wake(job: StepJob, run: RunRecord) -> None:
         job.store.save(run)
 
 
-def _take(job: StepJob, yielded: Yield) -> str:
+def _take(job: StepJob, yielded: Yield) -> Route:
     ticket = job.ticket
     ticket.then, ticket.seconds, ticket.calls = ticket.next, 0, []
     if isinstance(yielded, AskPerson):
         lifecycle.ask(job, yielded.question)
         if job.record.deadline is None:
-            return "done"
+            return Route.DONE
         ticket.seconds = max(1, math.ceil(job.record.deadline - time.time()))
-        return "wait"
+        return Route.WAIT
     job.claim()
     if isinstance(yielded, AwaitChildren):
         ticket.batch = job.record.awaiting
-        return "children"
+        return Route.CHILDREN
     if isinstance(yielded, AskMemory):
         ticket.calls = yielded.questions
-        return "recall"
+        return Route.RECALL
     if isinstance(yielded, RunTools):
         ticket.calls, ticket.deadline = yielded.calls, time.time() + job.seconds_left
         ticket.seconds = _within_time(job, yielded.after_seconds)
-        return "wait" if ticket.seconds else "tools"
+        return Route.WAIT if ticket.seconds else Route.TOOLS
     assert isinstance(yielded, Pause)
     if (
         job.record.speculation and yielded.seconds
     ):  # Make way for work that is certain to be wanted.
         speculation.park(job, None)
-        return "done"
+        return Route.DONE
     ticket.waits += 1
     ticket.errors += yielded.after_error
     ticket.seconds = _within_time(job, yielded.seconds)
-    return "wait" if ticket.seconds else ticket.then
+    return Route.WAIT if ticket.seconds else ticket.then
 
 
 def _within_time(job: StepJob, seconds: float) -> int:

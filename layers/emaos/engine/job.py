@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +11,11 @@ from emaos.base.errors import Interrupted, StepFailure, suggest
 from emaos.engine import outcomes
 from emaos.engine.assignment import Assignment, Brief, Scope, StepContext
 from emaos.engine.dispatch import ticket_for
-from emaos.engine.ticket import AskPerson, Pause, Ticket
+from emaos.engine.ticket import AskPerson, Pause, Route, Ticket
 from emaos.spec.definition import Definition
 from emaos.spec.expressions import ExpressionError, lone_expression, render, render_text
 from emaos.spec.format import Agent, Critic, Schema, Step, Workflow
+from emaos.spec.models import Tokens
 from emaos.spec.schemas import schema_error
 from emaos.store import speculation_budget
 from emaos.store.blobs import Blobs
@@ -28,9 +30,9 @@ from emaos.store.records import (
     RunRecord,
     StepRecord,
     Versioned,
+    Write,
 )
 from emaos.store.run_store import RunStore, VersionConflict
-from emaos.store.table import Write
 
 
 @dataclass
@@ -49,7 +51,7 @@ class StepJob:
     @classmethod
     def outside(cls, store: RunStore, record: StepRecord) -> "StepJob":
         """For acting on a step from outside its own execution."""
-        return cls(store, ticket_for(store, record, "done"), store.run(), record)
+        return cls(store, ticket_for(store, record, Route.DONE), store.run(), record)
 
     @property
     def blobs(self) -> Blobs:
@@ -113,9 +115,8 @@ class StepJob:
     @cached_property
     def brief(self) -> Brief:
         """The step's task, filled in."""
-        step = self.step
-        inner = step.plan or step.supervisor or step.debate
-        template = inner.task if inner else step.approval.prompt if step.approval else step.task
+        written = self.step.pattern.templates()
+        template = written.get("task") or written.get("prompt") or self.step.task
         text, files = render_text(template or "", self.scope)
         return self.assignment.overrides.brief or Brief(
             text=text, files=files, title=template or ""
@@ -169,6 +170,10 @@ class StepJob:
             self.store, self.record, self.assignment, "skipped", [note], held_back=True
         )
 
+    def note_cost(self, usd: Decimal, tokens: Tokens) -> None:
+        if early := self.record.speculation:
+            early.usd, early.tokens = early.usd + usd, early.tokens + tokens.input + tokens.output
+
     def answer_to(self, question: QuestionRecord) -> AnswerRecord:
         if answer := self.record.answers.get(question.key):
             return answer
@@ -196,11 +201,8 @@ class StepJob:
     ) -> None:
         record = self.record
         record.alive_until = max(record.alive_until, time.time() + LEASE_SECONDS)
-        told = (
-            record.speculation.hold([*self.unsaved, *events])
-            if record.speculation
-            else [*self.unsaved, *events]
-        )
+        told = [*self.unsaved, *events]
+        told = record.speculation.hold(told) if record.speculation else told
         self.store.save(record, *records, events=told, also=also)
         self.unsaved, self._is_unclaimed = [], False
 

@@ -10,15 +10,22 @@ from emaos.engine import caching, outcomes, scheduler, speculation, waiting
 from emaos.engine.dispatch import first_role, restart
 from emaos.engine.job import StepJob
 from emaos.engine.reconciling import reconcile
+from emaos.engine.ticket import Route
 from emaos.engine.tool_calls.settlement import settle
-from emaos.store.events import Event
+from emaos.store.events import (
+    RunFinished,
+    RunWaiting,
+    StepCompleted,
+    StepRejected,
+    StepWaiting,
+)
 from emaos.store.records import ROOT, Feedback, QuestionRecord, Result, RunRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
 FEEDBACK_LENGTH = 8000
 
 
-def produce(job: StepJob, result: Result) -> str:
+def produce(job: StepJob, result: Result) -> Route:
     """An attempt has a result. Like the others here, returns the machine's next route."""
     record = job.record
     record.result, record.awaiting = result, None
@@ -26,8 +33,10 @@ def produce(job: StepJob, result: Result) -> str:
         return end(job, result)
     job.check_time()
     if record.path != ROOT:
-        details = {"attempt": record.attempts, "status": result.status, "output": result.output}
-        job.unsaved.append(Event("step.completed", record.path, details))
+        completed = StepCompleted(
+            record.path, attempt=record.attempts, status=result.status, output=result.output
+        )
+        job.unsaved.append(completed)
     if not needs_judging(job):
         return end(job, result)
     record.stage = "criticise"
@@ -45,61 +54,53 @@ def validated_class(job: StepJob) -> str | None:
     return str(output) if is_class else None
 
 
-def reject(job: StepJob, feedback: str, attempts: int, **details: Any) -> str:
-    record = job.record
+def reject(job: StepJob, feedback: str, attempts: int, score: float) -> Route:
+    record, text = job.record, clip(feedback, FEEDBACK_LENGTH)
     assert record.result
-    details |= {"attempt": record.attempts, "feedback": clip(feedback, FEEDBACK_LENGTH)}
-    job.unsaved.append(Event("step.rejected", record.path, details))
-    entry = Feedback(text=details["feedback"], output=record.result.output)
-    record.feedback = [*record.feedback, entry][-20:]
+    job.unsaved.append(
+        StepRejected(record.path, score=score, attempt=record.attempts, feedback=text)
+    )
+    record.feedback = [*record.feedback, Feedback(text=text, output=record.result.output)][-20:]
     record.rejections += 1
     speculation.discard_dependants(job)
     if record.rejections >= attempts:
         raise StepFailure("rejected", f"rejected in all {attempts} attempts; last: {feedback}")
     record.stage, record.answers = "produce", {}
-    record.journal_id, record.epoch, record.attempts = (
-        record.journal_id + 1,
-        record.epoch + 1,
-        record.attempts + 1,
-    )
-    if record.kind != "supervisor":  # A supervisor keeps its findings.
-        record.first_epoch += 1
+    record.epoch, record.attempts = record.epoch + 1, record.attempts + 1
+    if not record.pattern.keeps_children:
+        record.first_epoch = record.epoch
     return _go_on(job)
 
 
-def _go_on(job: StepJob) -> str:
+def _go_on(job: StepJob) -> Route:
     """A leaf stays in the step machine. A pattern moves between that and its own."""
     if job.record.is_leaf:
         job.save()
         return first_role(job.record, job.assignment)
     job.save(restart(job.store, job.record))
-    return "done"
+    return Route.DONE
 
 
-def fail(job: StepJob, failure: StepFailure) -> str:
+def fail(job: StepJob, failure: StepFailure) -> Route:
     if job.record.speculation and failure.code in ("budget_exceeded", "internal_error"):
         speculation.park(job, None)  # It may well succeed when its turn comes.
-        return "done"
+        return Route.DONE
     if job.record.stage == "criticise":
         speculation.discard_dependants(job)
     return end(job, outcomes.failed(job.store, job.record, job.assignment, failure))
 
 
-def end(job: StepJob, result: Result, **details: Any) -> str:
-    record = job.record
-    if record.speculation:
-        speculation.park(job, result, **details)
-        caching.keep(job, result)  # Right for what it was given, whatever becomes of that.
-        return "done"
-    record.status, record.result, record.ended = result.status, result, time.time()
-    record.awaiting = record.question = None
-    if record.path == ROOT:
+def end(job: StepJob, result: Result, **verdict: Any) -> Route:
+    if job.record.speculation:  # It ends when its turn comes.
+        speculation.park(job, result, **verdict)
+    elif job.record.path == ROOT:
+        outcomes.close(job.record, result)
         _finish_run(job, result)
     else:
-        job.save(outcomes.ending_event(record, **details))
+        job.save(outcomes.close(job.record, result, **verdict))
         follow_up(job)
-        caching.keep(job, result)
-    return "done"
+    caching.keep(job, result)  # Right for what it was given, whatever becomes of that.
+    return Route.DONE
 
 
 def follow_up(job: StepJob) -> None:
@@ -118,11 +119,10 @@ def _finish_run(job: StepJob, result: Result) -> None:
             return
         assert result.status != "pending" and result.status != "skipped"
         run.status, run.result, run.finished = result.status, result, time.time()
-        details: dict[str, Any] = {"status": run.status, "output": result.output}
-        details["usage"] = job.ledger.usage()
+        finished = RunFinished(status=run.status, output=result.output, usage=job.ledger.usage())
         if result.error:
-            details |= {"code": result.error.code, "message": result.error.message}
-        job.save(Event("run.finished", None, details), records=[run])
+            finished.code, finished.message = result.error.code, result.error.message
+        job.save(finished, records=[run])
 
     job.store.change_run(finish)
 
@@ -134,10 +134,11 @@ def ask(job: StepJob, question: QuestionRecord) -> None:
     if not job.run.has_asked:
         job.store.change_run(lambda run: job.store.save(run.model_copy(update={"has_asked": True})))
     record.status, record.question, record.awaiting = "waiting", question, None
-    details = {"kind": question.kind, "prompt": question.prompt, "details": question.details}
-    if question.kind == "outcome_unknown":
-        details["code"] = "outcome_unknown"
-    job.save(Event("step.waiting", record.path, details))
+    asked = StepWaiting(
+        record.path, kind=question.kind, prompt=question.prompt, details=question.details
+    )
+    asked.code = question.kind if question.kind == "outcome_unknown" else None
+    job.save(asked)
     job.store.announce()
     update_run_status(job.store)
 
@@ -150,7 +151,7 @@ def update_run_status(store: RunStore) -> None:
         doomed = [active for active in asking if active.doomed_by]
         if asking and not doomed:
             run.status, run.waiting_since = "waiting", time.time()
-            store.save(run, events=[Event("run.waiting")])
+            store.save(run, events=[RunWaiting()])
         for active in doomed:
             cause = store.step(str(active.doomed_by))
             assert cause and cause.result and cause.result.error

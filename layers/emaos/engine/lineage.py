@@ -9,9 +9,6 @@ from emaos.engine.batch import Batch
 from emaos.store.records import ROOT, StepRecord, ancestors_of
 from emaos.store.run_store import RunStore
 
-_DIRECTED = ("agent", "plan", "supervisor")
-"""The kinds whose children a model names, differently each time."""
-
 
 @dataclass
 class Lineage:
@@ -38,7 +35,8 @@ class Lineage:
     @property
     def written(self) -> StepRecord:
         """The innermost of the steps that an author wrote."""
-        return next((record for record in self.records if record.kind in _DIRECTED), self.step)
+        directors = (r for r in self.records if r.kind == "agent" or r.pattern.is_planned)
+        return next(directors, self.step)
 
     @cached_property
     def task(self) -> list[str]:
@@ -75,7 +73,7 @@ class Lineage:
         for depth, (parent, child) in enumerate(pairwise(self.records), 1):
             assert child.origin
             # The same items, or the same conversation, are certain to have the same children.
-            is_certain = parent.kind in ("fan_out", "agent")
+            is_certain = parent.kind == "agent" or parent.pattern.has_items
             is_current = child.origin.epoch == parent.epoch
             if not (is_current or (is_certain and child.origin.first_epoch == parent.first_epoch)):
                 return self.records[depth:]

@@ -1,4 +1,4 @@
-"""The one door to models: reserve the worst case, call, journal, settle."""
+"""The one way to call a model: reserve the worst case, call, journal, settle."""
 
 import random
 import secrets
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from typing import NoReturn, TypeVar
 
+from emaos import providers
 from emaos.base import xray
 from emaos.base.encoding import clip, digest
 from emaos.base.errors import Interrupted
@@ -22,11 +23,11 @@ from emaos.providers.messages import (
     Throttled,
     Unreachable,
 )
-from emaos.providers.tokens import CALL_SECONDS, Prepared, prepare
+from emaos.providers.tokens import CALL_SECONDS, Prepared
 from emaos.spec.models import Model, Tokens
 from emaos.store import leases
 from emaos.store.budget import AlreadyHeld, Hold, NoRoomYet, today
-from emaos.store.events import Event
+from emaos.store.events import ModelCalled, ModelEmbedded, ModelRefused
 from emaos.store.run_store import VersionConflict
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ def ask(job: StepJob, key: str, model: Model, request: ModelRequest) -> Reply:
     job.check_time()
     if time.time() - job.invoked > FRESH_SECONDS:
         raise Pause(0)
-    prepared = prepare(model, request)
+    prepared = providers.prepare(model, request)
     hold = _reserve(job, key, model, prepared.input_at_most, request.max_tokens)
     return _call(job, hold, model, request, prepared)
 
@@ -61,8 +62,8 @@ def embed(
     except Exception as error:
         _failed(job, hold, model, error)
     usd = model.price.of(tokens := Tokens(input=used))
-    details = {"model": model.id, "tokens": tokens, "usd": str(usd)}
-    job.store.save(events=[Event("model.embedded", job.record.path, details)])
+    embedded = ModelEmbedded(job.record.path, model=model.id, tokens=tokens, usd=str(usd))
+    job.store.save(events=[embedded])
     job.ledger.settle(hold, tokens, usd)
     return vectors
 
@@ -110,7 +111,8 @@ def _call(
     started = time.time()
     is_own_work = job.record.kind == "agent" and job.record.stage == "produce"
     agent = job.agent_name if is_own_work else "critic"
-    call = in_background(xray.model_call(agent, model.id, prepared.send))
+    xray.name_agent(agent)
+    call = in_background(lambda: _traced(model, prepared))
     job.store.announce()
     prompt = job.blobs.save(request.news())
     wait([call], timeout=max(0, min(job.seconds_left, CALL_SECONDS)))
@@ -121,18 +123,18 @@ def _call(
     reply = call.result()
     usd = model.price.of(reply.tokens)
     entry = job.blobs.save(PaidReply(nonce=hold.nonce, usd=usd, reply=reply))
-    details = {
-        "call": hold.key,
-        "attempt": job.record.attempts,
-        "agent": agent,
-        "model": model.id,
-        "prompt": prompt,
-        "reply": entry,
-        "tokens": reply.tokens,
-        "usd": str(usd),
-        "seconds": round(time.time() - started, 3),
-    }
-    called = Event("model.called", job.record.path, details)
+    called = ModelCalled(
+        job.record.path,
+        call=hold.key,
+        attempt=job.record.attempts,
+        agent=agent,
+        model=model.id,
+        prompt=prompt,
+        reply=entry,
+        tokens=reply.tokens,
+        usd=str(usd),
+        seconds=round(time.time() - started, 3),
+    )
     try:
         job.journal.write(hold.key, entry, [called])
     except VersionConflict as beaten:
@@ -142,9 +144,14 @@ def _call(
         raise Pause(0) from beaten
     job.ledger.settle(hold, reply.tokens, usd)
     job.ticket.errors = job.ticket.waits = 0
-    if ahead := job.record.speculation:
-        ahead.usd += usd
-        ahead.tokens += reply.tokens.input + reply.tokens.output
+    job.note_cost(usd, reply.tokens)
+    return reply
+
+
+def _traced(model: Model, prepared: Prepared) -> Reply:
+    with xray.span(f"chat {model.id}", model=model.id) as annotations:
+        reply = prepared.send()
+        annotations.update(input_tokens=reply.tokens.input, output_tokens=reply.tokens.output)
     return reply
 
 
@@ -155,7 +162,7 @@ def _failed(job: StepJob, hold: Hold, model: Model, error: BaseException) -> NoR
         job.ledger.narrow()
     if isinstance(error, NotServed):
         job.ledger.release(hold)
-        job.store.save(events=[Event("model.refused", hold.path, {"reason": message})])
+        job.store.save(events=[ModelRefused(hold.path, reason=message)])
     else:
         close(job.store, hold, or_lose=True, why=message)
     job.check_time()

@@ -1,6 +1,7 @@
 """Building a step's result, so that nothing missing is ever dropped on the way."""
 
 import sys
+import time
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -10,11 +11,23 @@ from emaos.base.errors import Interrupted, StepFailure
 from emaos.documents.files import files_in
 from emaos.engine.assignment import Assignment
 from emaos.spec.format import MAX_RESULT_NESTING
-from emaos.store.events import Event
+from emaos.store.events import (
+    StepApproved,
+    StepCancelled,
+    StepEnded,
+    StepFailed,
+    StepSkipped,
+)
 from emaos.store.records import LISTED, Failure, Result, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
 
 TASK_LENGTH = 200
+
+_ENDINGS: dict[str, type[StepEnded]] = {
+    "failed": StepFailed,
+    "skipped": StepSkipped,
+    "cancelled": StepCancelled,
+}
 
 
 class Inherited(StepFailure):
@@ -95,10 +108,10 @@ def failed(
     return result_of(store, record, assignment, "failed", [note], error=error, output=last_output)
 
 
-def ending_event(record: StepRecord, **details: Any) -> Event:
-    result = record.result
-    details |= {"status": record.status, "attempt": record.attempts}
-    if result and result.error:
-        details |= {"code": result.error.code, "message": result.error.message}
-    kinds = {"complete": "approved", "partial": "approved"}
-    return Event(f"step.{kinds.get(record.status, record.status)}", record.path, details)
+def close(record: StepRecord, result: Result | None, **verdict: Any) -> StepEnded:
+    """The one way that a step ends. With no result, it is cancelled."""
+    record.status, record.ended = result.status if result else "cancelled", time.time()
+    record.result, record.awaiting, record.question = result or record.result, None, None
+    error = result.error.model_dump(include={"code", "message"}) if result and result.error else {}
+    ended = _ENDINGS.get(record.status, StepApproved)
+    return ended(record.path, status=record.status, attempt=record.attempts, **error, **verdict)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from emaos.providers.messages import Reply
 from emaos.spec.models import Tokens
 from emaos.store.budget import Hold, Ledger
-from emaos.store.events import Event
+from emaos.store.events import ModelLost
 from emaos.store.journal import Journal
 from emaos.store.run_store import RunStore, VersionConflict
 
@@ -37,9 +37,7 @@ def close(store: RunStore, hold: Hold, *, or_lose: bool, why: str = "its worker 
         return True
     if or_lose:
         tokens = Tokens(input=hold.input, output=hold.output)
-        lost = Event(
-            "model.lost", hold.path, {"reason": why, "tokens": tokens, "usd": str(hold.usd)}
-        )
+        lost = ModelLost(hold.path, reason=why, tokens=tokens, usd=str(hold.usd))
         with contextlib.suppress(VersionConflict):
             journal.write(f"lost:{hold.nonce}", store.blobs.save(why), [lost])
         Ledger(store).settle(hold, tokens, hold.usd)

@@ -2,23 +2,26 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from graphlib import TopologicalSorter
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import ConfigDict, Field
 
 from emaos.base.encoding import digest
 from emaos.engine.assignment import Handoff, Overrides, StepContext
 from emaos.spec.dependencies import needs
 from emaos.spec.format import Step
-from emaos.store.records import Stop
+from emaos.store.records import Stop, Stored
 
 
-class Child(BaseModel):
+class Child(Stored):
+    model_config = ConfigDict(defer_build=True)  # Until the patterns have been added.
+
     name: str
     step: Step
-    overrides: Overrides = Overrides()
+    overrides: Annotated[Overrides, Field(alias="cast")] = Overrides()
     handoffs: list[Handoff] | None = None
     """Replaces the handoffs that the child would inherit."""
     stop: Stop | None = None
@@ -28,14 +31,18 @@ class Child(BaseModel):
         return needs(self.step)
 
 
-class Schedule(BaseModel):
-    context: StepContext
+class Schedule(Stored):
+    model_config = ConfigDict(defer_build=True)
+
+    context: Annotated[StepContext, Field(alias="setting")]
     children: list[Child]
     items: list[Any] | None = None
     """With these, the one child stands for each of them."""
     limit: int | None = None
     quorum: int | None = None
     """Makes the items a vote, which stops once this many have voted and its winner is certain."""
+    kept_keys: dict[int, str] = {}
+    """By position, the keys that `keep_keys_of` has fixed."""
 
     @cached_property
     def by_name(self) -> dict[str, Child]:
@@ -49,11 +56,32 @@ class Schedule(BaseModel):
     def item_keys(self) -> list[str]:
         """A name for each item that stays the same when the list around it changes."""
         seen: Counter[str] = Counter()
-        keys = []
-        for value in map(digest, self.items or []):
-            seen[value] += 1
-            keys.append(f"{value}#{seen[value]}")
+        keys, taken = [], set(self.kept_keys.values())
+        for position, value in enumerate(map(digest, self.items or [])):
+            while not (key := self.kept_keys.get(position)):
+                seen[value] += 1
+                if (key := f"{value}#{seen[value]}") not in taken:
+                    break
+            keys.append(key)
         return keys
+
+    def keep_keys_of(self, earlier: Iterable["Schedule"]) -> None:
+        """Equal items are told apart by number. One that has not moved keeps its number, since
+        its step is kept too, with the side effects that were made under that number.
+        """
+        values = list(map(digest, self.items or []))
+        copies, found = Counter(values), dict[str, int]()
+        placed: set[int] = set()
+        for schedule in earlier:
+            for position, (value, key) in enumerate(zip(values, schedule.item_keys, strict=False)):
+                if key.startswith(value) and key not in found and position not in placed:
+                    found[key] = position
+                    placed.add(position)
+        self.kept_keys = {
+            position: key
+            for key, position in found.items()
+            if copies[values[position]] > 1 or not key.endswith("#1")
+        }
 
     def child(self, name: str) -> Child:
         return self.by_name[name] if self.items is None else self.children[0]
@@ -75,7 +103,6 @@ class Schedule(BaseModel):
     @cached_property
     def _rank(self) -> dict[str, tuple[int, int, int, str]]:
         """Higher priority first, then the longer path that is still to come, then as written."""
-        from graphlib import TopologicalSorter
 
         ahead: dict[str, int] = {}
         graph = {name: self.dependants[name] for name in self.by_name}

@@ -5,11 +5,10 @@ from collections import deque
 
 from botocore.exceptions import ClientError
 
-from emaos.engine.admission import admit
+from emaos.engine.admission import admit_together
 from emaos.engine.batch import Batch
 from emaos.engine.dispatch import restart
-from emaos.engine.ticket import Ticket
-from emaos.store import speculation_budget
+from emaos.engine.ticket import Route, Ticket
 from emaos.store.records import StepRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
@@ -46,44 +45,24 @@ def _admit_all(batch: Batch, names: list[str], *known: StepRecord) -> list[StepR
     for first in range(0, len(names), ADMITTED_TOGETHER):
         while True:
             with contextlib.suppress(VersionConflict):
-                ended += _admit(batch, names[first : first + ADMITTED_TOGETHER], known)
+                ended += admit_together(batch, names[first : first + ADMITTED_TOGETHER], *known)
                 break
         batch.store.announce()
     return ended
 
 
-def _admit(batch: Batch, names: list[str], known: tuple[StepRecord, ...]) -> list[StepRecord]:
-    records = batch.records(names, *known)
-    admitted, changed, events, kept = [], [], [], []
-    for name in names:
-        old = records.get(batch.path(name))
-        parents = {p: records[batch.path(p)] for p in batch.schedule.parents(name)}
-        is_outdated = old and old.origin and old.origin.epoch > batch.head.epoch
-        if old and batch.holds(old) and not old.speculation:
-            admitted.append(old)
-        elif not is_outdated and all(map(batch.holds, parents.values())):
-            results = {key: parent.result for key, parent in parents.items() if parent.result}
-            if admission := admit(batch, name, old, results):
-                changed.append(admission.record)
-                events += admission.events
-                kept += [admission.kept] if admission.kept else []
-    won = speculation_budget.won(batch.store, kept) if kept else []
-    batch.store.save(*changed, events=events, also=won)
-    return [record for record in (*admitted, *changed) if record.is_over]
-
-
 def wake_if_over(batch: Batch) -> None:
-    if batch.waiter and not batch.under_way():
+    if batch.row.waiter and not batch.under_way():
         wake(batch)
 
 
 def wake(batch: Batch) -> None:
-    if not batch.waiter:
+    if not batch.row.waiter:
         return
-    store, ticket = batch.store, Ticket.model_validate_json(batch.waiter["ticket"])
-    if batch.fatal and ticket.next == "ended":
-        ticket.next = "failed"
-    if not answer_token(store, batch.waiter["token"], ticket):
+    store, ticket = batch.store, Ticket.model_validate_json(batch.row.waiter["ticket"])
+    if batch.row.fatal and ticket.next == Route.ENDED:
+        ticket.next = Route.FAILED
+    if not answer_token(store, batch.row.waiter["token"], ticket):
         owner = store.step(batch.head.owner)
         is_stranded = owner and (owner.generation, owner.awaiting) == (ticket.generation, batch.key)
         if owner and is_stranded and not owner.is_over:

@@ -14,18 +14,17 @@ from emaos.engine.dispatch import start_of
 from emaos.engine.job import StepJob
 from emaos.spec.expressions import decide
 from emaos.store import speculation_budget
-from emaos.store.events import Event
-from emaos.store.records import Result, Speculation, StepRecord
+from emaos.store.events import StepReady, WorkAhead, WorkDiscarded
+from emaos.store.records import Result, Speculation, StepRecord, Write
 from emaos.store.run_store import VersionConflict
-from emaos.store.table import Write
 
 
 def start_dependants(job: StepJob) -> None:
     """Start what follows this step, where all else that it needs has a result too."""
     batch = _batch(job)
-    if not batch or batch.fatal or not job.record.origin:
+    if not batch or batch.row.fatal or not job.record.origin:
         return
-    begun = {*batch.ended, *batch.under_way()}
+    begun = {*batch.row.ended, *batch.under_way()}
     names = [
         name for name in batch.schedule.dependants[job.record.origin.name] if name not in begun
     ]
@@ -43,8 +42,11 @@ def start_dependants(job: StepJob) -> None:
 
 
 def _batch(job: StepJob) -> Batch | None:
-    origin = job.record.origin
-    if not origin or origin.slot is not None or not job.definition.may_run_ahead(job.workflow):
+    origin, workflow = job.record.origin, job.workflow
+    # A model that answers one call at a time would only make the critic queue.
+    is_parallel = job.definition.models["fast"].provider in ("bedrock", "openai")
+    is_wanted = workflow.run_ahead and workflow.has_rubric and is_parallel
+    if not (is_wanted and origin and origin.slot is None):
         return None
     batch = Batch.load(job.store, origin.batch)
     return None if batch.schedule.limit else batch
@@ -73,8 +75,8 @@ def _start(
         return
     record = admission.enrolled(batch, name, old, assignment, admission.stored(store, assignment))
     record.speculation = Speculation()
-    record.speculation.hold([Event("step.ready", record.path, {"kind": record.kind})])
-    started = Event("work.ahead", record.path, {"start": start_of(store, record, assignment)})
+    record.speculation.hold([StepReady(record.path, kind=record.kind)])
+    started = WorkAhead(record.path, start=start_of(store, record, assignment))
     store.save(record, events=[started])
 
 
@@ -102,9 +104,7 @@ def _discard(batch: Batch, name: str, losses: list[Write]) -> bool:
         record.speculation = Speculation(is_parked=True, is_discarded=True)
         record.generation += 1
         with contextlib.suppress(VersionConflict):
-            batch.store.save(
-                record, events=[Event("work.discarded", record.path, {"spent": spent})], also=losses
-            )
+            batch.store.save(record, events=[WorkDiscarded(record.path, spent=spent)], also=losses)
             losses.clear()  # One rejection is one loss, however much it throws away.
             return True
     return False

@@ -3,13 +3,12 @@
 import contextlib
 import time
 
-from emaos.engine import scheduler
+from emaos.engine import outcomes, scheduler
 from emaos.engine.batch import Batch
-from emaos.engine.outcomes import ending_event
 from emaos.engine.tool_calls.settlement import settle
 from emaos.store.budget import Ledger
 from emaos.store.call_store import CallStore
-from emaos.store.events import Event
+from emaos.store.events import RunFinished
 from emaos.store.records import ROOT, RunRecord, StepRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
@@ -18,7 +17,7 @@ def cancel(store: RunStore, by: str) -> None:
     def mark(run: RunRecord) -> None:
         if not run.is_over:
             run.status, run.finished = "cancelled", time.time()
-            store.save(run, events=[Event("run.finished", None, {"status": run.status, "by": by})])
+            store.save(run, events=[RunFinished(status=run.status, by=by)])
 
     run = store.change_run(mark)
     if run.status == "cancelled":
@@ -39,11 +38,7 @@ def cancel_what_is_left(store: RunStore) -> None:
 
 
 def cancel_step(store: RunStore, record: StepRecord) -> None:
-    awaited = record.awaiting
-    record.status, record.ended = "cancelled", time.time()
-    record.awaiting = record.question = None
-    store.save(
-        record, events=[] if record.path == ROOT or record.speculation else [ending_event(record)]
-    )
+    awaited, cancelled = record.awaiting, outcomes.close(record, None)
+    store.save(record, events=[] if record.path == ROOT or record.speculation else [cancelled])
     if awaited:  # So that its execution ends too.
         scheduler.wake(Batch.load(store, awaited))

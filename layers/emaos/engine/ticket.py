@@ -1,10 +1,34 @@
 """What the state machines carry, and the ways that a handler returns to its machine."""
 
+from enum import StrEnum, auto
+
 from pydantic import BaseModel
 
 from emaos.store.records import QuestionRecord
 
 WATCH_SECONDS = 15
+
+
+class Route(StrEnum):
+    """Where a handler sends its state machine next."""
+
+    DONE = auto()
+    WAIT = auto()
+    # The step machine's, each to a function or a phase.
+    EXECUTE = auto()
+    PLAN = auto()
+    PREPARE = auto()
+    CRITICISE = auto()
+    TOOLS = auto()
+    RECALL = auto()
+    CHILDREN = auto()
+    # A pattern's: its start, how its children ended, and whether it takes another turn.
+    CONDUCT = auto()
+    ENDED = auto()
+    FAILED = auto()
+    AGAIN = auto()
+    ENOUGH = auto()
+    LAST = auto()
 
 
 class Ticket(BaseModel):
@@ -14,9 +38,8 @@ class Ticket(BaseModel):
     run_id: str
     path: str
     generation: int
-    next: str
-    """The route that the machine takes: a role, `tools`, `recall`, `children`, `wait`, `done`."""
-    then: str = "done"
+    next: Route
+    then: Route = Route.DONE
     """Where to return to from tools, children or a wait."""
     seconds: int = 0
     calls: list[str] = []

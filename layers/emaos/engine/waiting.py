@@ -37,7 +37,7 @@ def active_steps(store: RunStore) -> Iterator[ActiveStep]:
         working = [c for c in children if batch.holds(c) and not c.is_over and not c.is_parked]
         if not names or len(working) < len(names):
             yield ActiveStep(active.record, stalled=batch)
-        doomed_by = active.doomed_by or min(map(batch.path, batch.fatal), default=None)
+        doomed_by = active.doomed_by or min(map(batch.path, batch.row.fatal), default=None)
         unvisited += [ActiveStep(child, doomed_by) for child in working]
 
 

@@ -16,7 +16,7 @@ from emaos.engine.ticket import WATCH_SECONDS, WatchTicket
 from emaos.engine.tool_calls.settlement import settle
 from emaos.store import leases
 from emaos.store.budget import Ledger
-from emaos.store.events import Event
+from emaos.store.events import WorkerReplaced
 from emaos.store.records import RunRecord, StepRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
@@ -51,10 +51,11 @@ def _repair(store: RunStore, run: RunRecord) -> int:
     in_flight, busy, deadlines = settle(store, run), [], []
     for active in list(waiting.active_steps(store)):
         record, batch = active.record, active.stalled
-        if batch and batch.quiet_for > SETTLING_SECONDS:
+        quiet_for = time.time() - batch.row.changed if batch else 0
+        if batch and quiet_for > SETTLING_SECONDS:
             if names := batch.under_way():
                 scheduler.start(batch, names)
-            elif batch.quiet_for > leases.LEASE_SECONDS:
+            elif quiet_for > leases.LEASE_SECONDS:
                 replace(store, record, "it was not woken when its children ended")
         elif record.status == "waiting" and record.deadline:
             deadlines.append(record.deadline + SETTLING_SECONDS)
@@ -75,7 +76,7 @@ def replace(store: RunStore, record: StepRecord, why: str) -> None:
     with contextlib.suppress(VersionConflict):
         record.replacements += 1
         if record.replacements <= MAX_REPLACEMENTS:
-            note = Event("worker.replaced", record.path, {"reason": why})
+            note = WorkerReplaced(record.path, reason=why)
             store.save(record, events=[note, restart(store, record)])
             return
         message = f"the step was started {record.replacements} times; last, {why}"

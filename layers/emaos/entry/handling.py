@@ -1,19 +1,17 @@
 """What every handler does around its work: parse, trace, log one line, return JSON."""
 
-import os
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, get_type_hints
 
 from aws_lambda_powertools import Logger
-from aws_lambda_powertools.utilities.parser import event_parser
 from aws_lambda_powertools.utilities.typing import LambdaContext
-from pydantic import AliasPath, BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field, TypeAdapter
 
 from emaos.base import xray
 from emaos.base.deployment import Deployment, own_deployment
+from emaos.base.environment import environment
 
-E = TypeVar("E", bound=BaseModel)
 Handler = Callable[[dict[str, Any], LambdaContext], Any]
 
 _LOGGED = ("tenant", "run_id", "path", "generation", "next")
@@ -28,23 +26,20 @@ class Notice(BaseModel):
     run_id: str = Field(validation_alias=AliasPath("detail", "run_id"))
 
 
-def handles(model: type[E]) -> Callable[[Callable[[Deployment, E], BaseModel | None]], Handler]:
-    def decorate(work: Callable[[Deployment, E], BaseModel | None]) -> Handler:
-        @logger.inject_lambda_context(clear_state=True)
-        @event_parser(model=model)
-        def handler(event: E, context: LambdaContext) -> Any:
-            began, subject = time.monotonic(), getattr(event, "ticket", event)
-            about = {key: getattr(subject, key, None) for key in _LOGGED}
-            logger.append_keys(**about)
-            name = getattr(event, "phase", None) or os.environ.get("EMAOS_FUNCTION", "handler")
-            with xray.span(
-                name, run_id=about["run_id"], tenant=about["tenant"], step=about["path"]
-            ):
-                result = work(own_deployment(), event)
-            logger.info("handled", seconds=round(time.monotonic() - began, 3))
-            return result and result.model_dump(mode="json")
+def handles(work: Callable[[Deployment, Any], BaseModel | None]) -> Handler:
+    """The event is parsed as the type of the function's second parameter."""
+    _, event_type, _ = get_type_hints(work).values()
+    parser = TypeAdapter(event_type)
 
-        parsing: Handler = handler
-        return parsing
+    @logger.inject_lambda_context(clear_state=True)
+    def handler(payload: dict[str, Any], context: LambdaContext) -> Any:
+        began, event = time.monotonic(), parser.validate_python(payload)
+        about = {key: getattr(getattr(event, "ticket", event), key, None) for key in _LOGGED}
+        logger.append_keys(**about)
+        name = getattr(event, "phase", None) or environment().function
+        with xray.span(name, run_id=about["run_id"], tenant=about["tenant"], step=about["path"]):
+            result = work(own_deployment(), event)
+        logger.info("handled", seconds=round(time.monotonic() - began, 3))
+        return result and result.model_dump(mode="json")
 
-    return decorate
+    return handler

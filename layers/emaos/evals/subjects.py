@@ -8,7 +8,6 @@ from typing import Any
 from emaos.base.errors import UserError, suggest
 from emaos.evals.suite import Case, Suite, Variant
 from emaos.project import Project
-from emaos.spec.compiler import compile_workflow
 from emaos.spec.definition import Definition
 
 _ANSWER = "eval-answer"
@@ -62,11 +61,10 @@ def _near(suite: Suite, name: str) -> Path | str:
 def _compile(project: Project, suite: Suite, *workflows: dict[str, Any]) -> Definition:
     with TemporaryDirectory() as folder:
         paths = [Path(folder, f"{number}.yaml") for number in range(len(workflows))]
-        known = dict(project.workflows)
         for path, workflow in zip(paths, workflows, strict=True):
             path.write_text(json.dumps(workflow, ensure_ascii=False), "utf-8")
-            known[workflow["name"]] = path
         try:
-            return compile_workflow(paths[0], known, project.catalog, project.settings)
+            named = zip((workflow["name"] for workflow in workflows), paths, strict=True)
+            return project.compile(paths[0], dict(named))
         except UserError as problem:
             raise suite.error(problem.cause, problem.fix) from problem

@@ -9,6 +9,7 @@ import jmespath
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from emaos.base.errors import NotFound, UserError, suggest
+from emaos.documents import decode
 from emaos.project import Project
 from emaos.spec.format import MAX_ITEMS, OneOrMore, Strict
 from emaos.spec.yaml_file import YamlFile
@@ -140,10 +141,9 @@ def suites_in(project: Project) -> dict[str, Path]:
 
 def _read_lines(path: Path) -> list[Case]:
     try:
-        lines = path.read_text("utf-8-sig").split("\n")
-    except (OSError, UnicodeError) as problem:
-        fix = "check the path, and save it in UTF-8"
-        raise UserError(str(problem), fix=fix, place=path.name) from problem
+        lines = decode(path.read_bytes())[0].split("\n")
+    except OSError as problem:
+        raise UserError(str(problem), fix="check the path", place=path.name) from problem
     cases = []
     for number, line in enumerate(lines, 1):
         try:

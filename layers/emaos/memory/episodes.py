@@ -6,16 +6,9 @@ from collections.abc import Iterator, Sequence
 from emaos.base.encoding import clip, to_text
 from emaos.engine.job import StepJob
 from emaos.memory import words
-from emaos.memory.entries import (
-    CUE_LENGTH,
-    MAX_LESSON_LENGTH,
-    PLAN,
-    Entry,
-    Source,
-    entry_id,
-    step_tag,
-)
-from emaos.store.records import step_key
+from emaos.memory.entries import CUE_LENGTH, MAX_LESSON_LENGTH, PLAN, entry_id, step_tag
+from emaos.store.memories import Entry, Source
+from emaos.store.records import CONSENT
 
 CORRECTED = "a person corrected an earlier result"
 OWN_WORDS = 4
@@ -72,10 +65,9 @@ def _feedback(job: StepJob, source: Source) -> Iterator[Entry]:
 def _plan(job: StepJob, source: Source) -> Iterator[Entry]:
     record = job.record
     error = record.result and record.result.error
-    if record.kind not in ("plan", "supervisor") or (error and error.interrupted):
+    if not record.pattern.is_planned or (error and error.interrupted):
         return
-    rows = job.store.runs.query(job.store.pk, step_key(f"{record.path}:planner"))
-    planners = sorted(map(record.from_row, rows), key=lambda planner: planner.started or 0)
+    planners = sorted(job.store.all_steps(f"{record.path}:planner"), key=lambda p: p.started or 0)
     steps = [
         f"- {step['id']} ({', after '.join([step['agent'], *step['depends_on']])}): {step['task']}"
         for planner in planners
@@ -96,7 +88,7 @@ def _corrections(job: StepJob, source: Source) -> Iterator[Entry]:
     before = [result.source for result in job.assignment.steps.values()]
     paths = before if record.kind == "approval" else [record.path]
     for key, answer in record.answers.items():
-        has_value = answer.value and key == "approval"
+        has_value = answer.value and key.startswith(CONSENT)
         value = f"The value given: {to_text(job.blobs.load(answer.value))}" if has_value else ""
         if value or (answer.comment.strip() and not answer.approved):
             asked = job.brief.text and f"Asked: {clip(job.brief.text, 200)}"

@@ -9,7 +9,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from emaos.memory.entries import KEPT, Entry, Source, Superseded, entry_id
+from emaos.memory.entries import KEPT, entry_id
+from emaos.store.memories import Entry, Source, Superseded
 
 _NUMBER_WORDS = (
     "one|two|three|four|five|six|seven|eight|nine|ten|twelve|fourteen|fifteen|twenty|thirty|forty|"

@@ -16,10 +16,9 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from emaos.memory import words
-from emaos.memory.collection import Change, Collection, EmbeddedEntry
-from emaos.memory.entries import Entry
 from emaos.providers.embedding import Vectors
 from emaos.store.blobs import Blobs
+from emaos.store.memories import Change, Collection, EmbeddedEntry, Entry
 from emaos.store.records import FORMAT
 
 SNAPSHOT_AFTER = 200

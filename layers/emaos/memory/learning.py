@@ -1,21 +1,21 @@
 """Reading the notes that steps leave, and keeping what accepted work found."""
 
 import contextlib
-import re
 import textwrap
 
 from emaos.base.deployment import Deployment
+from emaos.base.encoding import iso
 from emaos.base.errors import NotFound, StepFailure
 from emaos.engine.job import StepJob
-from emaos.memory import episodes, facts, words
+from emaos.memory import episodes, facts, merging, words
 from emaos.memory.asking import REMEMBER
-from emaos.memory.collection import Collection, Withdrawn
-from emaos.memory.entries import CUE_LENGTH, HELD, Entry, Source, checked_text
+from emaos.memory.entries import CUE_LENGTH, HELD, checked_text
 from emaos.spec.expressions import describe
-from emaos.store import notes
-from emaos.store.events import iso
+from emaos.store.events import EVENTS, Event, ResultReused, StepFailed, StepRejected
+from emaos.store.memories import Collection, Entry, Source, Withdrawn
+from emaos.store.notes import Note, Notes
+from emaos.store.records import ancestors_of, contains
 from emaos.store.run_store import RunStore
-from emaos.store.table import Row, Table
 
 PASSAGE_LENGTH = 700
 MOST_PASSAGES = 150
@@ -26,36 +26,32 @@ _REPLACES = "#replaces:"
 
 def catch_up(deployment: Deployment, tenant: str, run_id: str | None = None) -> None:
     """Learn from all of the tenant's notes, or from one run's. Any number may do so at once."""
-    runs = Table(deployment, deployment.resources.runs_table)
-    for note in runs.query(notes.partition(tenant), f"{run_id}#" if run_id else ""):
-        store = RunStore(deployment, tenant, note["sk"].partition("#")[0])
+    notes = Notes(deployment, tenant)
+    for note in notes.unread(run_id):
+        store = RunStore(deployment, tenant, note.run_id)
         with contextlib.suppress(Withdrawn):  # Another reader has finished with it.
-            for event, path, time_ns in note["steps"]:
+            for event, path, time_ns in note.steps:
                 # A pruned run, or a task that could never be filled in, teaches nothing.
                 with contextlib.suppress(NotFound, StepFailure):
-                    _learn(store, note, event, path, iso(int(time_ns) / 1e9))
-            runs.delete([note])
+                    _learn(store, note, EVENTS[event], path, iso(time_ns / 1e9))
+            notes.remove(note)
 
 
-def ancestors(path: str) -> list[str]:
-    return [path[: separator.start()] for separator in re.finditer(r"[/:]", path)]
-
-
-def _learn(store: RunStore, note: Row, event: str, path: str, date: str) -> None:
+def _learn(store: RunStore, note: Note, event: type[Event], path: str, date: str) -> None:
     if not (record := store.step(path)):
         return
     job = StepJob.outside(store, record)
     lasting = Collection(store.deployment, store.tenant, given=note)
     working = Collection(store.deployment, store.tenant, store.run_id, given=note)
     source = Source(name=f"{job.run.workflow}, run {store.run_id}, step {path}", date=date)
-    if event == "step.rejected":
+    if event is StepRejected:
         _take_back(job, working, date)
         return
-    if event != "result.reused" and record.is_over:
-        lasting.add(episodes.of(job, source))
-    if event == "step.failed" or record.status not in ("complete", "partial"):
+    if event is not ResultReused and record.is_over:
+        merging.add(lasting, episodes.of(job, source))
+    if event is StepFailed or record.status not in ("complete", "partial"):
         return
-    if event == "result.reused":
+    if event is ResultReused:
         _borrow(job, working, date)
     else:
         _keep(job, working, _findings(job, source))
@@ -65,7 +61,7 @@ def _learn(store: RunStore, note: Row, event: str, path: str, date: str) -> None
 def _take_back(job: StepJob, working: Collection, date: str) -> None:
     """What a rejected step's children found goes with it. A supervisor keeps its findings."""
     if not job.record.is_leaf:
-        separators = ":" if job.record.kind == "supervisor" else ":/"
+        separators = ":" if job.record.pattern.keeps_children else ":/"
         inside = _inside(working, job.record.path, separators)
         working.forget([entry.id for entry in inside if entry.date <= date])
 
@@ -76,7 +72,7 @@ def _borrow(job: StepJob, working: Collection, date: str) -> None:
         return
     path = job.record.path
     for record in [job.record] if job.record.is_leaf else job.store.all_steps():
-        is_inside = path in (record.path, *ancestors(record.path))
+        is_inside = contains(path, record.path)
         if is_inside and record.result and record.status in ("complete", "partial"):
             name = f"{job.run.workflow}, run {record.result.run_id}, step {record.path}"
             lent = StepJob(job.store, job.ticket, job.run, record)
@@ -91,7 +87,7 @@ def _keep(job: StepJob, working: Collection, findings: list[Entry]) -> None:
     if job.record.attempts > 1:  # An earlier attempt may have been accepted too, and taken back.
         earlier = {entry.id for entry in _inside(working, job.record.path, "#")}
         working.forget(sorted(earlier - {entry.id for entry in findings}))
-    working.add(findings)
+    merging.add(working, findings)
 
 
 def _findings(job: StepJob, source: Source) -> list[Entry]:
@@ -124,9 +120,9 @@ def _establish(job: StepJob, lasting: Collection, working: Collection, source: S
     """Facts last once no critic is left who could take them back."""
     path = job.record.path
     stated = _stated(job, source)
-    around = job.store.steps(ancestors(path)).values()
+    around = job.store.steps(ancestors_of(path)[1:]).values()
     if any(StepJob(job.store, job.ticket, job.run, record).critic for record in around):
-        working.add(stated)
+        merging.add(working, stated)
         return
     if job.critic:
         stated += [entry for entry in _inside(working, path, ":/") if HELD in entry.tags]
@@ -137,7 +133,7 @@ def _establish(job: StepJob, lasting: Collection, working: Collection, source: S
         for tag in entry.tags
         if tag.startswith(_REPLACES)
     }
-    lasting.add(made, replacing)
+    merging.add(lasting, made, replacing)
 
 
 def _stated(job: StepJob, source: Source) -> list[Entry]:

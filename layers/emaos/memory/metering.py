@@ -1,6 +1,5 @@
 """Embedding for a person, outside any run and under the tenant's daily cap."""
 
-import os
 import secrets
 import time
 from collections.abc import Sequence
@@ -9,9 +8,9 @@ from decimal import Decimal
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
 
 from emaos.base.deployment import Deployment
+from emaos.base.environment import environment
 from emaos.base.errors import Interrupted, UserError
 from emaos.providers import embedding
-from emaos.providers.embedder import CAP_VARIABLE
 from emaos.providers.embedding import Vectors
 from emaos.providers.messages import NotServed
 from emaos.providers.tokens import CALL_SECONDS, size_of
@@ -38,7 +37,7 @@ def embed(deployment: Deployment, tenant: str, model: Model, texts: Sequence[str
 
 
 def _reserve(ledger: Ledger, tokens: int, usd: Decimal) -> Hold:
-    limit, nonce = Decimal(os.environ[CAP_VARIABLE]), secrets.token_hex(8)
+    limit, nonce = environment().embedder_daily_usd, secrets.token_hex(8)
     caps = [today(limit)] if usd else []
     hold = Hold(
         id=nonce,

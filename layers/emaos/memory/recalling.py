@@ -8,11 +8,10 @@ from emaos.base.errors import Interrupted
 from emaos.engine import model_calls
 from emaos.engine.invocation import invoke
 from emaos.engine.job import StepJob
-from emaos.engine.ticket import Ticket
+from emaos.engine.ticket import Route, Ticket
 from emaos.memory import asking, episodes, index, learning, words
 from emaos.memory.asking import OPENING, RECALL, RecallQuery, Recollection
-from emaos.memory.collection import Collection
-from emaos.memory.entries import MAX_LENGTH, PLAN, Entry, Hit, step_tag
+from emaos.memory.entries import MAX_LENGTH, PLAN, Hit, step_tag
 from emaos.memory.ranking import Query
 from emaos.memory.searching import Searcher
 from emaos.providers import embedder, embedding
@@ -20,8 +19,9 @@ from emaos.providers.embedding import Vectors
 from emaos.providers.markup import paragraphs, section
 from emaos.providers.tokens import size_of
 from emaos.spec.expressions import describe
-from emaos.store.events import Event
-from emaos.store.records import ROOT
+from emaos.store.events import MemoryRecalled
+from emaos.store.memories import Collection, Entry
+from emaos.store.records import ancestors_of
 from emaos.store.run_store import VersionConflict
 
 ALLOWANCE_TOKENS = 1000
@@ -42,7 +42,7 @@ def recall(deployment: Deployment, ticket: Ticket) -> Ticket:
     return invoke(deployment, ticket, _answer_all)
 
 
-def _answer_all(job: StepJob) -> str:
+def _answer_all(job: StepJob) -> Route:
     ticket = job.ticket
     ticket.next = ticket.then  # After a back-off the agent is entered again, and asks again.
     learning.catch_up(job.store.deployment, job.store.tenant)
@@ -51,10 +51,8 @@ def _answer_all(job: StepJob) -> str:
             question = job.journal.read(asking.question_key(name), RecallQuery)
             entries, text = _Recall(job, name).answer(question)
             shown = job.blobs.save([entry.model_dump(mode="json") for entry in entries])
-            details = {"query": question and question.query, "entries": shown}
-            event = Event(
-                "memory.recalled", job.record.path, {"attempt": job.record.attempts, **details}
-            )
+            query, record = question.query if question else None, job.record
+            event = MemoryRecalled(record.path, attempt=record.attempts, query=query, entries=shown)
             with contextlib.suppress(VersionConflict):  # A twin's answer counts.
                 job.journal.write(
                     asking.answer_key(name), job.blobs.save(Recollection(text=text)), [event]
@@ -86,7 +84,7 @@ class _Recall:
         job, path = self._job, self._job.record.path
         handed = [handoff.result for handoff in job.assignment.handoffs]
         given = (describe(job.blobs.load(result.output))[:MAX_LENGTH] for result in handed[:5])
-        own = [step_tag(job.run.workflow, step) for step in (ROOT, path, *learning.ancestors(path))]
+        own = [step_tag(job.run.workflow, step) for step in (path, *ancestors_of(path))]
         lasting = Query(
             job.brief.text,
             names=words.names("\n".join(given)),

@@ -8,13 +8,12 @@ from functools import partial
 from emaos.base.deployment import Deployment
 from emaos.base.errors import UserError
 from emaos.memory import index, learning, metering
-from emaos.memory.collection import Collection
-from emaos.memory.entries import MAX_LENGTH, Hit
+from emaos.memory.entries import MAX_LENGTH, Hit, SearchReply, SearchRequest
 from emaos.memory.ranking import Query, ranked
 from emaos.providers import embedder
 from emaos.providers.embedding import Vectors
-from emaos.service.memory import SearchReply, SearchRequest
 from emaos.spec.models import Model
+from emaos.store.memories import Collection
 
 EMBEDDING_SECONDS = 8
 BATCH = 90

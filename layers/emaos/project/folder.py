@@ -1,11 +1,16 @@
 """Finding what a project holds."""
 
+import codecs
+import contextlib
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from emaos.base.deployment import Deployment
 from emaos.base.encoding import digest, sha256
 from emaos.base.errors import NotFound, suggest
 from emaos.project.inspection import catalog_of
@@ -13,12 +18,11 @@ from emaos.spec.catalog import Catalog
 from emaos.spec.compiler import compile_workflow
 from emaos.spec.definition import Definition
 from emaos.spec.settings import Settings
+from emaos.steps import KINDS
+from emaos.toolhost.code_files import code_files
 from emaos.toolhost.registry import builtin_digest, builtin_folder
 
 _MARKS = ("workflows/*.y*ml", "tools.py", "emaos.yaml")
-_CODE = ("tools.py", "tools/**/*", "emaos.yaml", "requirements.txt", "workflows/*.y*ml")
-_IMPORT = re.compile(rb"^\s*(?:from +(\w+)|import +(.+))", re.MULTILINE)
-_NAME_LINE = re.compile(r"""^\ufeff?name:\s*["']?([\w-]+)""", re.MULTILINE)
 
 
 class Project:
@@ -63,30 +67,28 @@ class Project:
         key = None if remote else digest(self.digest, self.builtin_digest)
         return catalog_of(self.root, self.requirements, key)
 
-    def compile(self, workflow: str | Path) -> Definition:
-        """Validate a workflow, given by name or as a YAML file."""
+    def compile(self, workflow: str | Path, others: Mapping[str, Path] = {}) -> Definition:
+        """Validate a workflow, given by name or as a YAML file. It may also call the `others`."""
         path = self.workflows.get(str(workflow)) or Path(workflow).resolve()
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a long name)
             if path.suffix.lower() in (".yaml", ".yml"):
                 raise NotFound("no such file", fix="check the path", place=str(workflow))
             fix = suggest(workflow, self.workflows)
             raise NotFound(f"there is no workflow '{workflow}'", fix=fix)
-        return compile_workflow(path, self.workflows, self.catalog, self.settings)
+        checks, known = {kind.key: kind.check for kind in KINDS}, {**self.workflows, **others}
+        return compile_workflow(path, known, self.catalog, self.settings, checks)
 
-
-def code_files(root: Path | None) -> dict[str, Path]:
-    """What is deployed, by its path inside the project."""
-    if not root:
-        return {}
-    found = _files(path for pattern in _CODE for path in root.glob(pattern))
-    for path in found:  # It grows as it goes, by the project's own modules that are imported.
-        lines = _IMPORT.findall(path.read_bytes()) if path.suffix == ".py" else []
-        names = [name for line in lines for name in re.findall(rb"(?:^|,)\s*(\w+)", b"".join(line))]
-        patterns = (f"{name.decode()}{end}" for name in names for end in (".py", "/**/*.py"))
-        found += [
-            new for new in _files(p for g in patterns for p in root.glob(g)) if new not in found
-        ]
-    return {path.relative_to(root).as_posix(): path for path in found}
+    def drift_from(self, deployment: Deployment) -> tuple[str, str] | None:
+        """The cause and the fix, if a run that is compiled here would meet other tools there."""
+        own, _, builtin = (deployment.project_digest or "").partition("-")
+        if own and self.root and own != self.digest:
+            what, fix = f"the tools or settings in {self.root}", "run `cdk deploy` there"
+        elif builtin and builtin != self.builtin_digest:
+            what, fix = "this emaos's built-in tools", "deploy this version, or install that one"
+        else:
+            return None
+        name = deployment.resources.name
+        return f"{what} differ from those deployed as '{name}', which a run will call", fix
 
 
 def _is_project(root: Path) -> bool:
@@ -95,11 +97,10 @@ def _is_project(root: Path) -> bool:
     return any(any(root.glob(mark)) for mark in _MARKS) or any(uses_emaos)
 
 
-def _files(paths: Iterable[Path]) -> list[Path]:
-    return sorted(p for p in paths if p.is_file() and "__pycache__" not in p.parts)
-
-
 def _declared_name(path: Path) -> str | None:
-    # Not parsed, so that a mistake in one file does not stop the others from running.
-    match = _NAME_LINE.search(path.read_text("utf-8", errors="replace"))
-    return match[1] if match else None
+    # Only that line is parsed: it is quick, and a mistake elsewhere hides no name.
+    for line in path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines():
+        if line.startswith(b"name:"):
+            with contextlib.suppress(YAMLError, ValueError, TypeError):
+                return str(YAML(typ="base").load(line)["name"])
+    return None

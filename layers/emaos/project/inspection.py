@@ -1,5 +1,6 @@
 """Learning what a project's code offers, in another process so that none of it is imported here."""
 
+import inspect
 import json
 import os
 import subprocess
@@ -19,7 +20,8 @@ def catalog_of(root: Path | None, requirements: Path | None, cache_key: str | No
     from platformdirs import user_cache_path
 
     cache = user_cache_path("emaos") / "catalogs"
-    describers = [path.stat().st_mtime for path in Path(registry.__file__).parent.rglob("*.py")]
+    sources = [*Path(registry.__file__).parent.rglob("*.py"), Path(inspect.getfile(Catalog))]
+    describers = [path.stat().st_mtime for path in sources]
     saved = cache / f"{digest(cache_key, describers)}.json"
     if cache_key and saved.exists():
         return Catalog.model_validate_json(saved.read_bytes())

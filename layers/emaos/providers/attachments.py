@@ -3,6 +3,7 @@
 from typing import Any
 
 from emaos.documents.files import File
+from emaos.providers.messages import Message
 from emaos.providers.tokens import file_as_text, size_of
 
 IMAGES, IMAGE_BYTES = 20, 3_750_000
@@ -18,8 +19,17 @@ class RequestFiles:
 
     def __init__(self) -> None:
         self._images = self._documents = 0
+        self.newest_tokens = 0
+        """The most that the last message given to `content` can take."""
 
-    def blocks(self, file: File) -> tuple[list[dict[str, Any]], int]:
+    def content(self, message: Message) -> list[dict[str, Any]]:
+        attached = [self._blocks(file) for file in message.files]
+        self.newest_tokens = size_of(message.text, *(r.id + r.text for r in message.results))
+        self.newest_tokens += sum(tokens for _, tokens in attached)
+        text = [{"type": "text", "text": message.text}] if message.text.strip() else []
+        return [*(block for blocks, _ in attached for block in blocks), *text]
+
+    def _blocks(self, file: File) -> tuple[list[dict[str, Any]], int]:
         """Converse content blocks, and the most tokens that they can take."""
         label = f"[file: {file.name}]"
         if file.media_type in _IMAGE_TYPES and file.size <= IMAGE_BYTES and self._images < IMAGES:

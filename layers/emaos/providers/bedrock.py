@@ -1,8 +1,6 @@
 """Models on Bedrock, through langchain-aws."""
 
-import base64
 import json
-import os
 import warnings
 from functools import cache
 from typing import Any
@@ -16,14 +14,14 @@ from botocore.exceptions import (
     ParamValidationError,
 )
 from langchain_aws import ChatBedrockConverse
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import HumanMessage
 
+from emaos.base.environment import environment
 from emaos.providers import native
 from emaos.providers.attachments import RequestFiles
+from emaos.providers.chat import from_langchain, to_langchain
 from emaos.providers.messages import (
     ANSWER,
-    Call,
-    Message,
     ModelRequest,
     ModelUnavailable,
     NotServed,
@@ -31,14 +29,7 @@ from emaos.providers.messages import (
     Throttled,
     Unreachable,
 )
-from emaos.providers.tokens import (
-    CALL_SECONDS,
-    TOOL_OVERHEAD,
-    Prepared,
-    size_of,
-    tokens_at_most,
-    tokens_of,
-)
+from emaos.providers.tokens import CALL_SECONDS, TOOL_OVERHEAD, Prepared, size_of, tokens_at_most
 from emaos.spec.models import Model
 
 SHORTEST_CACHED = 512
@@ -56,7 +47,7 @@ warnings.filterwarnings("ignore", message="Model .* does not support temperature
 def client(service: str = "bedrock-runtime") -> Any:
     """One try and a long wait: the SDK's own retries would be billed and never booked."""
     config = Config(connect_timeout=5, read_timeout=CALL_SECONDS, retries={"total_max_attempts": 1})
-    session: Any = boto3.Session(**json.loads(os.environ.get("EMAOS_BEDROCK_CREDENTIALS", "{}")))
+    session: Any = boto3.Session(**json.loads(environment().bedrock_credentials))
     return session.client(service, config=config)
 
 
@@ -69,25 +60,23 @@ def _chat(model_id: str) -> ChatBedrockConverse:
 
 
 def prepare(model: Model, request: ModelRequest) -> Prepared:
-    attachments = RequestFiles()
-    messages: list[BaseMessage] = []
+    files, system = RequestFiles(), []
     if request.system.strip():
         prefix = len(request.system) + sum(len(str(tool)) for tool in request.tools)
         point = _cache_point(model, prefix // 4) if request.shares_prefix else []
-        messages.append(SystemMessage([{"type": "text", "text": request.system}, *point]))
-    for message, reply in request.history:
-        messages += [*_told(message, attachments)[0], _said(reply)]
-    newest, size = _told(request.message, attachments)
+        system = [{"type": "text", "text": request.system}, *point]
+    messages, size = to_langchain(request, system, files.content), files.newest_tokens
     before = request.history[-1][1].tokens.input if request.history else len(request.system) // 4
     if request.may_go_on and (point := _cache_point(model, before + size // 4)):
-        newest.append(HumanMessage(point))
+        messages.append(HumanMessage(point))
     chat = _chat(model.id)
     options = _options(chat, request)
     held_to = None if "tool_choice" in options else native.output_config(request)
 
     def invoke(**more: Any) -> Reply:
         try:
-            return _reply(chat.invoke([*messages, *newest], **options, **more))
+            said = chat.invoke(messages, **options, **more)
+            return from_langchain(said, said.response_metadata["stopReason"])
         except Exception as error:
             raise classified(error, model) from error
 
@@ -132,56 +121,6 @@ def _options(chat: ChatBedrockConverse, request: ModelRequest) -> dict[str, Any]
         elif request.must_answer_by_tool and "any" in allowed:
             options["tool_choice"] = "any"
     return options
-
-
-def _told(message: Message, attachments: RequestFiles) -> tuple[list[BaseMessage], int]:
-    """The message for LangChain, and the most tokens that it can take."""
-    told: list[BaseMessage] = [
-        ToolMessage(r.text, tool_call_id=r.id, status="error" if r.is_error else "success")
-        for r in message.results
-    ]
-    size = size_of(message.text, *(result.id + result.text for result in message.results))
-    blocks: list[Any] = []
-    for file in message.files:
-        file_blocks, tokens = attachments.blocks(file)
-        blocks, size = blocks + file_blocks, size + tokens
-    if message.text.strip():
-        blocks.append({"type": "text", "text": message.text})
-    return ([*told, HumanMessage(blocks)] if blocks else told), size
-
-
-def _said(reply: Reply) -> AIMessage:
-    if reply.blocks:
-        return AIMessage(_with_redacted(reply.blocks, base64.b64decode))
-    calls = [{"id": c.id, "name": c.name, "args": c.arguments} for c in reply.calls]
-    return AIMessage(reply.text if reply.text.strip() else [], tool_calls=calls)
-
-
-def _reply(message: AIMessage) -> Reply:
-    blocks: list[Any] = message.content if isinstance(message.content, list) else []
-    thoughts = [b["reasoning_content"] for b in blocks if b["type"] == "reasoning_content"]
-    return Reply(
-        text=message.text,
-        calls=[
-            Call(id=str(c["id"]), name=c["name"], arguments=c["args"]) for c in message.tool_calls
-        ],
-        reasoning="\n".join(thought.get("text") or "" for thought in thoughts),
-        blocks=_with_redacted(blocks, lambda data: base64.b64encode(data).decode())
-        if thoughts
-        else [],
-        stop=message.response_metadata["stopReason"],
-        tokens=tokens_of(message.usage_metadata),
-    )
-
-
-def _with_redacted(blocks: list[Any], convert: Any) -> list[Any]:
-    """Redacted thinking is bytes, which the journal holds as base64."""
-    return [
-        {**block, "reasoning_content": {"redacted_content": convert(data)}}
-        if (data := block.get("reasoning_content", {}).get("redacted_content"))
-        else block
-        for block in blocks
-    ]
 
 
 def classified(error: Exception, model: Model) -> Exception:

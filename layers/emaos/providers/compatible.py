@@ -1,17 +1,16 @@
 """Models outside Bedrock: Ollama, and any server that speaks OpenAI's protocol."""
 
-import os
 from functools import cache
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
+from emaos.base.environment import environment
+from emaos.providers.chat import from_langchain, to_langchain
 from emaos.providers.constrained import Constrained, usable_tools
 from emaos.providers.markup import paragraphs
 from emaos.providers.messages import (
     ANSWER,
-    Call,
     Message,
     ModelRequest,
     ModelUnavailable,
@@ -20,14 +19,7 @@ from emaos.providers.messages import (
     Throttled,
     Unreachable,
 )
-from emaos.providers.tokens import (
-    CALL_SECONDS,
-    Prepared,
-    file_as_text,
-    size_of,
-    tokens_at_most,
-    tokens_of,
-)
+from emaos.providers.tokens import CALL_SECONDS, Prepared, file_as_text, size_of, tokens_at_most
 from emaos.spec.models import Model
 
 _STOPS = {
@@ -46,7 +38,7 @@ _FIXES = {
 def prepare(model: Model, request: ModelRequest) -> Prepared:
     constrained = Constrained(usable_tools(request))
     plain = constrained.rewrite(request)
-    size = size_of(*(str(message.content) for message in _told(plain.message)))
+    size = size_of(_content(plain.message))
 
     def send() -> Reply:
         try:
@@ -61,15 +53,11 @@ def prepare(model: Model, request: ModelRequest) -> Prepared:
     return Prepared(bound if model.provider == "openai" else min(bound, model.context), send)
 
 
-def _url() -> str | None:
-    return os.environ.get("EMAOS_MODEL_URL")
-
-
 @cache
 def _capabilities(model_id: str) -> list[str]:
     from ollama import Client
 
-    return Client(_url()).show(model_id).capabilities or []
+    return Client(environment().model_url).show(model_id).capabilities or []
 
 
 def _has_native_tools(provider: str, model_id: str) -> bool:
@@ -77,31 +65,19 @@ def _has_native_tools(provider: str, model_id: str) -> bool:
 
 
 def _send(model: Model, request: ModelRequest, schema: dict[str, Any] | None) -> Reply:
-    messages: list[BaseMessage] = [SystemMessage(request.system)] if request.system else []
-    for message, reply in request.history:
-        calls = [{"id": c.id, "name": c.name, "args": c.arguments} for c in reply.calls]
-        messages += [*_told(message), AIMessage(reply.text, tool_calls=calls)]
     chat = (_openai if model.provider == "openai" else _ollama)(model, request, schema)
     bound = chat.bind_tools([t.as_function() for t in request.tools]) if request.tools else chat
-    said = bound.invoke([*messages, *_told(request.message)])
-    ending = said.response_metadata.get("done_reason") or said.response_metadata.get(
-        "finish_reason"
-    )
-    return Reply(
-        text=said.text,
-        calls=[Call(id=str(c["id"]), name=c["name"], arguments=c["args"]) for c in said.tool_calls],
-        reasoning=said.additional_kwargs.get("reasoning_content", ""),
-        stop="malformed_tool_use"
-        if said.invalid_tool_calls and ending != "length"
-        else _STOPS.get(str(ending), str(ending)),
-        tokens=tokens_of(said.usage_metadata),
+    said = bound.invoke(to_langchain(request, request.system, _content))
+    about = said.response_metadata
+    ending = str(about.get("done_reason") or about.get("finish_reason"))
+    is_malformed = said.invalid_tool_calls and ending != "length"
+    return from_langchain(
+        said, "malformed_tool_use" if is_malformed else _STOPS.get(ending, ending)
     )
 
 
-def _told(message: Message) -> list[BaseMessage]:
-    told: list[BaseMessage] = [ToolMessage(r.text, tool_call_id=r.id) for r in message.results]
-    text = paragraphs(*map(file_as_text, message.files), message.text)
-    return [*told, HumanMessage(text)] if text else told
+def _content(message: Message) -> str:
+    return paragraphs(*map(file_as_text, message.files), message.text)
 
 
 def _ollama(model: Model, request: ModelRequest, schema: dict[str, Any] | None) -> BaseChatModel:
@@ -109,7 +85,7 @@ def _ollama(model: Model, request: ModelRequest, schema: dict[str, Any] | None) 
 
     chat = ChatOllama(
         model=model.id,
-        base_url=_url(),
+        base_url=environment().model_url,
         format=schema,
         num_ctx=model.context,
         num_predict=request.max_tokens,
@@ -138,14 +114,14 @@ def _openai(model: Model, request: ModelRequest, schema: dict[str, Any] | None) 
 
     wanted = {"type": "json_schema", "json_schema": {"name": ANSWER, "schema": schema}}
     options: dict[str, Any] = {
-        "api_key": os.environ.get("OPENAI_API_KEY", "none"),
+        "api_key": environment().openai_api_key,
         "max_tokens": request.max_tokens,
         # As extra body, or LangChain would raise on a cut-off reply and lose its usage.
         "extra_body": {"response_format": wanted} if schema else None,
     }
     return ChatOpenAI(
         model=model.id,
-        base_url=_url(),
+        base_url=environment().model_url,
         temperature=request.temperature,
         reasoning_effort=request.effort,
         timeout=CALL_SECONDS,
@@ -163,6 +139,8 @@ def _classified(error: BaseException, model: Model) -> Exception:
     cause: BaseException | None = error
     while cause:
         if type(cause).__name__ in ("ConnectError", "ConnectTimeout"):
-            return Unreachable(f"no server answers at {_url()}; {_FIXES[model.provider]}")
+            return Unreachable(
+                f"no server answers at {environment().model_url}; {_FIXES[model.provider]}"
+            )
         cause = cause.__cause__ or cause.__context__
     return RuntimeError(f"{type(error).__name__}: {error}")

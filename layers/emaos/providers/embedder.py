@@ -1,25 +1,18 @@
 """Which model embeds: Titan on Bedrock, or a Hugging Face repository's ONNX weights locally."""
 
-import os
-from typing import TYPE_CHECKING
-
+from emaos.base.environment import environment
 from emaos.base.errors import UserError
 from emaos.spec.models import FREE, Model, bedrock_price
-
-if TYPE_CHECKING:
-    from emaos.spec.settings import Settings
+from emaos.spec.settings import Settings
 
 TITAN = "amazon.titan-embed-text-v2:0"
 MINILM = "Xenova/all-MiniLM-L6-v2"
-MODEL_VARIABLE = "EMAOS_EMBEDDER"
-CAP_VARIABLE = "EMAOS_EMBEDDER_DAILY_USD"
-FOLDER_VARIABLE = "EMAOS_EMBEDDER_FOLDER"
 WEIGHTS, TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
 
 
-def chosen(settings: "Settings", *, deployed: bool = False) -> Model:
+def chosen(settings: Settings, *, deployed: bool = False) -> Model:
     """One emaos.yaml serves both places: a model that cannot run gives way to the default."""
-    name = os.environ.get("EMAOS_EMBEDDING_MODEL") or settings.embedding_model or ""
+    name = environment().embedding_model or settings.embedding_model or ""
     is_repository = "/" in name
     if not deployed and (is_repository or settings.provider != "bedrock"):
         return Model(id=name if is_repository else MINILM, provider="local", price=FREE)
@@ -35,4 +28,4 @@ def chosen(settings: "Settings", *, deployed: bool = False) -> Model:
 
 def own() -> Model:
     """The model that this function was given."""
-    return Model.model_validate_json(os.environ[MODEL_VARIABLE])
+    return Model.model_validate_json(environment().embedder)

@@ -1,7 +1,6 @@
 """Turning texts into vectors."""
 
 import json
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -11,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emaos.providers.embedder import FOLDER_VARIABLE, TOKENIZER, WEIGHTS
+from emaos.base.environment import environment
+from emaos.providers.embedder import TOKENIZER, WEIGHTS
 from emaos.providers.messages import NotServed
 from emaos.spec.models import Model
 
@@ -50,7 +50,7 @@ def _on_bedrock(model: Model, text: str) -> tuple[Any, int]:
 
 
 def _locally(model: Model, text: str) -> tuple[Any, int]:
-    folder = Path(os.environ.get(FOLDER_VARIABLE, ""))
+    folder = environment().embedder_folder
     if not (folder / WEIGHTS).exists():
         raise NotServed("it is not downloaded yet; `emaos memory search` with any words fetches it")
     tokenizer, session = _loaded(folder)

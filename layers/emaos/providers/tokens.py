@@ -1,8 +1,7 @@
-"""What a provider does, and what they all share."""
+"""The most tokens that a request can take, which is reserved before it is sent."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from emaos.base.encoding import to_json
 from emaos.base.errors import StepFailure
@@ -10,7 +9,6 @@ from emaos.documents import Unreadable
 from emaos.documents.files import File
 from emaos.providers.markup import section
 from emaos.providers.messages import ModelRequest, Reply
-from emaos.spec.models import Model, Tokens
 
 CALL_SECONDS = 780
 MESSAGE_OVERHEAD = 24
@@ -23,17 +21,6 @@ class Prepared:
     input_at_most: int
     send: Callable[[], Reply]
     """Makes at most one request that is served. Any error but NotServed may have been billed."""
-
-
-def prepare(model: Model, request: ModelRequest) -> Prepared:
-    # Imported here, so that only functions that call a model load LangChain.
-    if model.provider == "bedrock":
-        from emaos.providers import bedrock
-
-        return bedrock.prepare(model, request)
-    from emaos.providers import compatible
-
-    return compatible.prepare(model, request)
 
 
 def tokens_at_most(request: ModelRequest, newest: int) -> int:
@@ -60,15 +47,3 @@ def file_as_text(file: File) -> str:
         return section("file", file.text, name=file.name)
     except Unreadable as problem:
         raise StepFailure("invalid_input", f"{file.name} cannot be read: {problem}") from problem
-
-
-def tokens_of(usage: Any) -> Tokens:
-    """LangChain reports cache writes under one name or under two others, never both."""
-    details = usage.get("input_token_details", {})
-    return Tokens(
-        input=usage["input_tokens"],
-        output=usage["output_tokens"],
-        cache_read=details.get("cache_read", 0),
-        cache_write=details.get("cache_creation", 0) + details.get("ephemeral_5m_input_tokens", 0),
-        cache_write_1h=details.get("ephemeral_1h_input_tokens", 0),
-    )

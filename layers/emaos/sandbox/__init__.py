@@ -3,12 +3,9 @@
 EMAOS_SANDBOX chooses the back end: bubblewrap, codebuild or none.
 """
 
-import os
-
-from aws_cdk import aws_codebuild as codebuild
-
+from emaos.base.environment import environment
 from emaos.base.errors import suggest
-from emaos.sandbox import bubblewrap
+from emaos.sandbox import bubblewrap, codebuild
 from emaos.sandbox.job import Job, Outcome, Unavailable
 from emaos.toolhost.context import ToolContext
 from emaos.toolhost.declare import Suspend
@@ -21,7 +18,7 @@ def run(job: Job, context: ToolContext) -> Outcome | Suspend:
 
     Raises `Unavailable` where there is no sandbox. The code is then not run at all.
     """
-    match name := os.environ.get("EMAOS_SANDBOX", "").strip().lower() or "none":
+    match name := environment().sandbox.strip().lower() or "none":
         case "bubblewrap":
             return bubblewrap.run(job)
         case "codebuild":

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
+from emaos.base.environment import environment
 from emaos.sandbox.job import (
     ANSWER_BYTES,
     INSTALL_SECONDS,
@@ -51,7 +52,7 @@ def _visible(paths: list[str]) -> list[str]:
 def _enter(
     bundle: Path, phase: str, options: list[str], variables: dict[str, str], seconds: int
 ) -> bytes:
-    program = os.environ.get("EMAOS_BUBBLEWRAP") or shutil.which("bwrap")
+    program = environment().bubblewrap or shutil.which("bwrap")
     if not program:
         raise Unavailable("there is no sandbox: bubblewrap, which needs Linux, is not installed")
     python = Path(sys.executable).resolve()
@@ -63,12 +64,12 @@ def _enter(
         *("--ro-bind", str(bundle), "/job.zip", *options, "--remount-ro", "/", "--chdir", "/tmp"),
         *(str(python), "-I", "/job.zip", phase, "/packages"),
     ]
-    environment = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", **variables}
+    inside = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", **variables}
     with TemporaryFile() as out, TemporaryFile() as err:
         try:
             status = subprocess.run(
                 command,
-                env=environment,
+                env=inside,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,

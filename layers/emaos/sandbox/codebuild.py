@@ -4,11 +4,11 @@ The build gets two presigned addresses, one to read its job and one to write its
 code that it runs cannot reach another job, whoever's it is.
 """
 
-import os
 from typing import Any
 
 from botocore.exceptions import ClientError
 
+from emaos.base.environment import environment
 from emaos.sandbox.job import ANSWER_BYTES, Job, Outcome, Unavailable, read_outcome, registries
 from emaos.store.blobs import Blobs
 from emaos.toolhost.context import ToolContext
@@ -51,7 +51,7 @@ def run(job: Job, context: ToolContext) -> Outcome | Suspend:
 
 
 def _start(context: ToolContext, job_key: str, outcome_key: str) -> Suspend:
-    deployment, project = context.deployment, os.environ.get("EMAOS_SANDBOX_PROJECT")
+    deployment, project = context.deployment, environment().sandbox_project
     if not project:
         raise Unavailable("there is no sandbox: this stack has no CodeBuild project")
 

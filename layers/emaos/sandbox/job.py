@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -11,6 +10,7 @@ from importlib.resources import files
 
 from pydantic import BaseModel
 
+from emaos.base.environment import environment
 from emaos.toolhost.declare import ToolError
 
 INSTALL_SECONDS = 240
@@ -88,8 +88,9 @@ class Job:
 
 def registries() -> dict[str, str]:
     """The variables that send pip and npm to the user's mirrors, if there are any."""
-    names = {"PIP_INDEX_URL": "EMAOS_SANDBOX_PYPI", "npm_config_registry": "EMAOS_SANDBOX_NPM"}
-    return {name: os.environ[ours] for name, ours in names.items() if os.environ.get(ours)}
+    given = environment()
+    mirrors = {"PIP_INDEX_URL": given.sandbox_pypi, "npm_config_registry": given.sandbox_npm}
+    return {name: url for name, url in mirrors.items() if url}
 
 
 def read_outcome(answer: bytes, otherwise: str) -> Outcome:

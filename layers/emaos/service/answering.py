@@ -10,8 +10,8 @@ from emaos.engine.dispatch import restart
 from emaos.engine.tool_calls.migration import index_calls
 from emaos.service.inputs import check_size
 from emaos.spec.schemas import violations
-from emaos.store.events import Event
-from emaos.store.records import AnswerRecord, QuestionRecord, RunRecord, StepRecord
+from emaos.store.events import PersonAnswered
+from emaos.store.records import CONSENT, AnswerRecord, QuestionRecord, RunRecord, StepRecord
 from emaos.store.run_store import RunStore
 
 COMMENT_LENGTH = 4000
@@ -46,20 +46,19 @@ def answer(
                 f"step '{path}' needs a value with its approval", fix=fix, place="value"
             )
         index_calls(store, run)
-        run.has_approval |= given.approved and question.kind in ("approval", "escalation")
+        run.has_approval |= given.approved and question.kind in CONSENT
         record.answers[question.key] = given
         record.status, record.question = "running", None
         waiting.wake_run(store, run)
-        details = {
-            **given.model_dump(exclude={"value"}),
-            "value": given.value,
-            "kind": question.kind,
-            "question": question.key,
-        }
-        details |= {"prompt": question.prompt, "details": question.details}
-        store.save(
-            run, record, events=[Event("person.answered", path, details), restart(store, record)]
+        answered = PersonAnswered(
+            path,
+            **dict(given),
+            kind=question.kind,
+            question=question.key,
+            prompt=question.prompt,
+            details=question.details,
         )
+        store.save(run, record, events=[answered, restart(store, record)])
 
     store.change_run(record_answer)
     store.announce()

@@ -8,12 +8,13 @@ from emaos.audit import chain, references
 from emaos.audit.chain import Line, Tampered, Verified
 from emaos.audit.log import SEAL_SECONDS, Log, public_key
 from emaos.base.deployment import Deployment
-from emaos.store.events import Event, iso
+from emaos.base.encoding import iso
+from emaos.store.events import AuditRequested, RunResumed, StepCancelled
 from emaos.store.run_store import RunStore
 
 ENTRIES_A_SECOND = 50
 """At the least. The sealer reads each value that an entry names."""
-_AFTER_THE_END = ("model.", "tool.", "memory.", "step.cancelled", "run.resumed", "person.")
+_AFTER_THE_END = ("model.", "tool.", "memory.", "person.", StepCancelled.type, RunResumed.type)
 
 
 def export(store: RunStore) -> list[Line]:
@@ -24,7 +25,7 @@ def export(store: RunStore) -> list[Line]:
     sealing, ask_at = len(wanted) / ENTRIES_A_SECOND, began
     while wanted & set(log.unsealed) and time.time() < began + SEAL_SECONDS + sealing:
         if time.time() >= ask_at:
-            store.announce(Event("audit.requested", audited=False))
+            store.announce(AuditRequested())
             ask_at = time.time() + sealing / 2
         time.sleep(0.1 + (time.time() - began) / 2)
         log = Log(store)
@@ -37,7 +38,9 @@ def _may_seal(log: Log) -> bool:
     """A row that turns up after a run's end, and that nothing explains, must stay unsealed."""
     tail = [log.entries[key]["type"] for key in log.unsealed]
     has_ended = log.seals and log.seals[-1].line["status"] not in ("running", "waiting")
-    return not has_ended or "run.resumed" in tail or all(t.startswith(_AFTER_THE_END) for t in tail)
+    return (
+        not has_ended or RunResumed.type in tail or all(t.startswith(_AFTER_THE_END) for t in tail)
+    )
 
 
 def verify_run(store: RunStore) -> Verified:

@@ -12,14 +12,11 @@ from emaos.base.errors import Conflict, NotFound, UserError
 from emaos.documents.files import File, files_in
 from emaos.memory.entries import MAX_LESSON_LENGTH
 from emaos.service.answering import COMMENT_LENGTH
-from emaos.service.attempts import with_values
 from emaos.service.inputs import check_size
 from emaos.service.runs import Service
 from emaos.spec.schemas import schema_error, violations
-from emaos.store.events import Event
+from emaos.store.events import AuditRequested, PersonAccepted, PersonCorrected
 from emaos.store.records import ROOT, RunRecord
-
-ACCEPTED, CORRECTED = "person.accepted", "person.corrected"
 
 
 class Evidence(BaseModel):
@@ -94,8 +91,9 @@ def _with_document(item: Any, given: dict[str, File]) -> Any:
 
 def decisions(service: Service, log: list[Line]) -> dict[str, Decision]:
     """The latest for each item's key."""
-    latest = {entry["item"]: entry for entry in log if entry["type"] in (ACCEPTED, CORRECTED)}
-    entries = (with_values(entry, service.blobs) for entry in latest.values())
+    decided = (PersonAccepted.type, PersonCorrected.type)
+    latest = {entry["item"]: entry for entry in log if entry["type"] in decided}
+    entries = (service.blobs.with_values(entry) for entry in latest.values())
     return {
         e["item"]: Decision(e["by"], e["time"], e["comment"], e["fields"], e["changes"])
         for e in entries
@@ -112,17 +110,17 @@ def decide(
     changes = {
         n: {"from": item.fields[n], "to": v} for n, v in values.items() if v != item.fields[n]
     }
-    details = {
-        "by": service.caller.name,
-        "comment": comment,
-        "item": key,
-        "document": item.document,
-        "fields": service.blobs.save(item.fields | values),
-        "changes": service.blobs.save(changes),
-    }
+    decided = (PersonCorrected if changes else PersonAccepted)(
+        by=service.caller.name,
+        comment=comment,
+        item=key,
+        document=item.document,
+        fields=service.blobs.save(item.fields | values),
+        changes=service.blobs.save(changes),
+    )
     store = service.store(run_id)
-    store.save(events=[Event(CORRECTED if changes else ACCEPTED, None, details)])
-    store.announce(Event("audit.requested", audited=False))
+    store.save(events=[decided])
+    store.announce(AuditRequested())
     if changes:
         _remember(service, store.run(), review, item, changes, comment)
 

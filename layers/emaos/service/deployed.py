@@ -3,13 +3,12 @@
 Compiling imports the project's code, which must never run under the API's or the trigger's role.
 """
 
-import os
 from functools import cache
-from pathlib import Path
 
 from pydantic import BaseModel
 
 from emaos.base.encoding import clip
+from emaos.base.environment import environment
 from emaos.base.errors import NotFound, UserError, suggest
 from emaos.spec.definition import Definition
 from emaos.spec.format import RunBudget
@@ -44,7 +43,7 @@ def _parsed(text: str) -> Definition:
 
 @cache
 def deployed() -> Deployed:
-    file = Path(os.environ.get("EMAOS_DEPLOYED_DIR", "/opt/python"), FILE)
+    file = environment().deployed_dir / FILE
     if not file.exists():  # A command that only reads has started a new local stack.
         raise NotFound("no workflow is deployed yet", fix="run `emaos up` in the project's folder")
     return Deployed.model_validate_json(file.read_bytes())

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 
-from emaos.audit.log import SEAL_SECONDS, seals
+from emaos.audit.log import SEAL_SECONDS
 from emaos.base.deployment import Deployment
+from emaos.base.encoding import iso
 from emaos.store import leases
-from emaos.store.calls import CallRecord, call_key
-from emaos.store.events import iso
+from emaos.store.call_store import CallStore
 from emaos.store.records import StepRecord
 from emaos.store.run_store import RunStore
 
@@ -49,12 +49,11 @@ def _may_be_invoking(deployment: Deployment, execution: str | None) -> bool:
 
 
 def _has_calls(store: RunStore) -> bool:
-    calls = map(CallRecord.from_row, store.calls.query(store.pk, call_key("")))
-    return any(call.state == "started" and not call.is_lost for call in calls)
+    return any(call.state == "started" and not call.is_lost for call in CallStore(store).all())
 
 
 def _awaits_seal(store: RunStore) -> bool:
     run = store.find_run()
     if not (run and run.finished and time.time() < run.finished + SEAL_SECONDS):
         return False
-    return not any(seal.line["time"] >= iso(run.finished) for seal in seals(store))
+    return not any(seal.line["time"] >= iso(run.finished) for seal in store.seals())

@@ -8,35 +8,26 @@ from functools import cached_property
 from emaos.base.encoding import digest
 from emaos.base.errors import Conflict, NotFound, UserError, suggest
 from emaos.engine.assignment import Assignment
-from emaos.engine.tool_calls import arguments
 from emaos.engine.tool_calls.migration import indexed_calls
 from emaos.service.views import current_steps
 from emaos.spec.definition import Definition
-from emaos.spec.dependencies import needs
+from emaos.spec.dependencies import waits_for
 from emaos.spec.format import Step, Workflow
 from emaos.store.call_store import CallStore
 from emaos.store.calls import CallRecord
 from emaos.store.records import (
-    FORMAT,
+    CONSENT,
     LISTED,
     ROOT,
     StepRecord,
     Versioned,
+    Write,
     ancestors_of,
     child_path,
 )
 from emaos.store.run_store import RunStore, VersionConflict
-from emaos.store.table import Write
 
-_CONSENT = ("approval", "escalation")
 _SET_BY_A_PATTERN = {"depends_on", "on_failure"}
-
-
-def reserve_id(store: RunStore, request: str) -> Write:
-    """A fork writes rows before its run exists, so the id is first made one request's alone."""
-    is_ours = "attribute_not_exists(pk) OR #request = :request"
-    row = {"format": FORMAT, "request": request}
-    return store.runs.put(store.pk, "request", row, is_ours, request=request)
 
 
 class Fork:
@@ -61,7 +52,7 @@ class Fork:
             call.shown_to, call.resumes = None, 0
             copies.append((call, index.index(call)))
         try:
-            store.save(also=[reserve_id(store, request)])
+            store.save(also=[store.reserve_id(request)])
         except VersionConflict as taken:
             cause = f"the id '{store.run_id}' is taken, by another run or fork"
             raise Conflict(cause, fix="choose another id") from taken
@@ -72,7 +63,7 @@ class Fork:
         fix = "to make them again, add --repeat-effects (in Python, repeat_effects=True)"
         if repeated:
             lines = [
-                f"  {call.step}: {arguments.spelt(self.source.blobs, call.request, 200)}"
+                f"  {call.step}: {call.request.spelt(self.source.blobs, 200)}"
                 for call in sorted(repeated, key=lambda call: call.started or 0)[:LISTED]
             ]
             lines += [f"  and {len(repeated) - LISTED:,} more"] if len(repeated) > LISTED else []
@@ -171,17 +162,14 @@ class Fork:
                 if not called:
                     continue
                 parent, workflow = Step(steps=called.steps), called
-            inner = {step.id: step for _, step in parent.inner()}
-            is_item = parent.fan_out and record.origin.slot is not None
-            step = (
-                parent.fan_out.step if parent.fan_out and is_item else inner.get(record.origin.name)
-            )
-            if step:
+            inner = {step.id: step for step in parent.inner()}
+            is_item = parent.pattern.has_items and record.origin.slot is not None
+            if step := parent.inner()[0] if is_item else inner.get(record.origin.name):
                 written[path] = step, workflow
         return written
 
     def _guards_new_effects(self, record: StepRecord) -> bool:
-        if not any(key.startswith(_CONSENT) for key in record.answers):
+        if not any(key.startswith(CONSENT) for key in record.answers):
             return False
         for path in (*ancestors_of(record.path)[1:], record.path):
             for later, step, workflow in self._after(path):
@@ -207,15 +195,14 @@ class Fork:
         if not origin or path not in self._written:
             return
         (parent, _), (_, workflow) = self._written[origin.parent], self._written[path]
-        steps = workflow.steps if parent.workflow else [step for _, step in parent.inner()]
-        waits_for = {step.id: set(needs(step)) for step in steps if not parent.fan_out}
-        for before, after in zip(steps, steps[1:] if parent.pipeline else [], strict=False):
-            waits_for[after.id].add(before.id)
+        steps = workflow.steps if parent.workflow else parent.inner()
+        siblings = [] if parent.pattern.has_items else steps
+        waiting = waits_for(siblings, in_order=parent.pattern.is_ordered)
         by_id, found = {step.id: step for step in steps}, [origin.name]
         for name in found:  # It grows as it goes.
-            for later in [n for n, needed in waits_for.items() if name in needed]:
+            for later in [n for n, needed in waiting.items() if name in needed]:
                 found.append(later)
-                del waits_for[later]
+                del waiting[later]
                 yield child_path(origin.parent, later), by_id[later], workflow
 
     def _assignment(self, record: StepRecord) -> Assignment:

@@ -1,17 +1,14 @@
 """Every question that waits for a person, and what became of one that waits no more."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from emaos.audit.chain import Line
-from emaos.service.housekeeping import UNFINISHED
 from emaos.service.runs import Service
 from emaos.service.views import Run, StepView
-from emaos.store.blobs import Ref
-from emaos.store.events import ENTRY
-from emaos.store.table import Table
+from emaos.store.events import PersonAnswered, RunFinished, StepFailed
+from emaos.store.run_store import entry_key
+from emaos.store.tenants import Tenant
 
 
 def questions(service: Service) -> list[tuple[Run, StepView]]:
@@ -25,10 +22,8 @@ def waiting_in(run: Run) -> list[StepView]:
 
 
 def _runs_that_have_asked(service: Service) -> Iterator[Run]:
-    table = Table(service.deployment, service.deployment.resources.runs_table)
-    query = {"IndexName": UNFINISHED, "KeyConditionExpression": "#unfinished = :tenant"}
-    for row in table.pages("query", query, tenant=service.tenant):
-        run = service.store(row["pk"].partition("#")[2]).find_run()
+    for run_id in Tenant(service.deployment, service.tenant).unfinished_ids():
+        run = service.store(run_id).find_run()
         if run and run.has_asked:
             yield service.show(run.id, outputs=False)
 
@@ -46,32 +41,16 @@ class Resolution:
 def resolution(service: Service, run_id: str, path: str, key: str, since: float) -> Resolution:
     """`since` is when the step started: before that, it may have asked the same question."""
     withdrawal = None
-    for entry in _latest_first(service, run_id, since):
+    first = entry_key(int(since * 1e9))
+    for _, entry in service.store(run_id).entries(after=first, ScanIndexForward=False):
         kind, is_own = entry["type"], entry["step_id"] == path
-        if is_own and kind == "person.answered" and entry.get("question") == key:
-            value = _value(service, entry.get("value"))
+        if is_own and kind == PersonAnswered.type and entry.get("question") == key:
+            value = service.blobs.with_values(entry).get("value")
             return Resolution(
                 entry["approved"], entry["by"], entry["comment"], entry["kind"], value
             )
-        if kind == "run.finished" and entry["status"] == "cancelled":
+        if kind == RunFinished.type and entry["status"] == "cancelled":
             withdrawal = Resolution(by=entry.get("by"), comment="The run was cancelled.")
-        elif is_own and kind == "step.failed":
+        elif is_own and kind == StepFailed.type:
             withdrawal = Resolution(comment=entry["message"])
     return withdrawal or Resolution(comment="The step no longer asks this.")
-
-
-def _latest_first(service: Service, run_id: str, since: float) -> Iterator[Line]:
-    store = service.store(run_id)
-    query = {
-        "KeyConditionExpression": "pk = :pk AND sk BETWEEN :first AND :last",
-        "ScanIndexForward": False,
-    }
-    first = f"{ENTRY}{since * 1e9:020.0f}"
-    rows = store.audit.pages("query", query, pk=store.pk, first=first, last=f"{ENTRY}~")
-    return (json.loads(row["body"]) for row in rows)
-
-
-def _value(service: Service, logged: dict[str, Any] | None) -> Any:
-    if logged and "sha256" in logged:
-        return service.blobs.load(Ref(**logged))
-    return logged["value"] if logged else None

@@ -1,7 +1,6 @@
 """Checking what a caller sends, before anything is stored or spent."""
 
 import json
-import re
 from typing import Any
 
 import pydantic_core
@@ -12,15 +11,6 @@ from emaos.base.errors import UserError
 MAX_INPUT_BYTES = 50_000_000
 MAX_FILE_BYTES = 200_000_000
 MAX_NESTING = 50
-NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9_.@-]{0,127}"
-
-
-def checked_name(kind: str, name: str) -> str:
-    """Tenants and ids are parts of keys, so none may hold a separator."""
-    if not re.fullmatch(NAME_PATTERN, name):
-        fix = "use up to 128 letters, digits and _.@-, starting with a letter or digit"
-        raise UserError(f"'{clip(name, 60)}' cannot be a {kind}", fix=fix)
-    return name
 
 
 def check_file_size(size: int, name: str) -> None:

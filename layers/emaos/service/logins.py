@@ -15,7 +15,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 
 from emaos.base.deployment import Deployment
 from emaos.base.errors import Conflict, Forbidden, UserError
-from emaos.service.inputs import checked_name
+from emaos.store.names import checked_name
 
 MACHINE_SCOPE = "emaos/call"
 _GRANTS = "emaos-grants"

@@ -1,27 +1,23 @@
 """What one tenant can do with its memory, from the CLI, Python, HTTP or the viewer."""
 
 import builtins
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import get_args
-
-from pydantic import BaseModel
 
 from emaos.base.deployment import Deployment
 from emaos.base.encoding import clip, to_json
 from emaos.base.errors import NotFound, UserError, suggest
-from emaos.memory import episodes, facts, learning
-from emaos.memory.collection import Collection
+from emaos.memory import episodes, facts, learning, merging
 from emaos.memory.entries import (
     MAX_LESSON_LENGTH,
-    Entry,
     Hit,
-    Kind,
-    Source,
+    SearchReply,
+    SearchRequest,
     as_preference,
     checked_text,
     step_tag,
 )
+from emaos.store.memories import Collection, Entry, EntryKind, Source
 from emaos.store.run_store import RunStore
 
 MOST_AT_ONCE = 50_000
@@ -29,26 +25,17 @@ MOST_HITS = 100
 NAME_LENGTH = 200
 
 
-class SearchRequest(BaseModel):
-    """To the memory function. Without a query, it only embeds what is new."""
-
-    tenant: str
-    query: str | None
-    run_id: str | None = None
-    limit: int = 5
-
-
-class SearchReply(BaseModel):
-    hits: list[Hit] = []
-    unembedded: int = 0
-    error: str | None = None
-    fix: str = ""
+Search = Callable[[Deployment, SearchRequest], SearchReply]
 
 
 class Memory:
     """Only `search` and `embed` need the embedding model."""
 
-    def __init__(self, deployment: Deployment, tenant: str, by: str) -> None:
+    def __init__(
+        self, deployment: Deployment, tenant: str, by: str, search: Search | None = None
+    ) -> None:
+        """Without a `search` of the caller's own, the memory function is asked."""
+        self._search = search
         self._deployment, self._tenant, self._by = deployment, tenant, by
         self.on_progress: Callable[[int], object] = lambda left: None
         """Told how many entries are still to be embedded, when that takes a while."""
@@ -66,11 +53,11 @@ class Memory:
         lasting = self._collection()
         entries = [facts.fact(text, Source(name=name)) for text in texts]
         if replaces is None:
-            return lasting.add(entries)
+            return merging.add(lasting, entries)
         if len(entries) > 1:
             raise UserError("only one fact can replace an entry", fix="add the others apart")
         _require(lasting, [replaces])
-        return lasting.add(entries, {entries[0].id: replaces})
+        return merging.add(lasting, entries, {entries[0].id: replaces})
 
     def correct(
         self, text: str, *, workflow: str, step: str, about: str = "", run_id: str | None = None
@@ -87,14 +74,14 @@ class Memory:
         lesson = episodes.lesson(
             text, episodes.CORRECTED, source, cue, [as_preference(tag) if cue else tag]
         )
-        return self._collection().add([lesson])[0]
+        return merging.add(self._collection(), [lesson])[0]
 
     def list(
         self, *, kind: str | None = None, run_id: str | None = None, after: str | None = None
     ) -> Iterator[Entry]:
         """Lasting entries, or a run's working memory, by id. `after` is the last id seen."""
-        if kind not in (None, *get_args(Kind)):
-            raise UserError(f"there is no kind '{kind}'", fix=suggest(kind, get_args(Kind)))
+        if kind not in (None, *get_args(EntryKind)):
+            raise UserError(f"there is no kind '{kind}'", fix=suggest(kind, get_args(EntryKind)))
         if kind == "working" and not run_id:
             raise UserError("working memory belongs to one run", fix="name the run")
         entries = self._collection(run_id).entries(after=(after or "")[:NAME_LENGTH])
@@ -141,19 +128,16 @@ class Memory:
             RunStore(self._deployment, self._tenant, clip(run_id, NAME_LENGTH)).run()
 
     def _ask(self, request: SearchRequest) -> SearchReply:
-        name = function_name(self._deployment.resources.name)
-        if os.environ.get("AWS_LAMBDA_FUNCTION_NAME") == name:
-            from emaos.memory.searching import serve
-
-            return _checked(serve(self._deployment, request))  # Over HTTP, which cannot wait long.
-        while (answer := _checked(self._invoke(name, request))).unembedded:
+        if self._search:  # Over HTTP, which cannot wait for all that is yet to be embedded.
+            return _checked(self._search(self._deployment, request))
+        while (answer := _checked(self._invoke(request))).unembedded:
             self.on_progress(answer.unembedded)
         return answer
 
-    def _invoke(self, function: str, request: SearchRequest) -> SearchReply:
+    def _invoke(self, request: SearchRequest) -> SearchReply:
         reply = self._deployment.client("lambda").invoke(
-            FunctionName=function,
-            Payload=to_json({"request": request.model_dump()}),
+            FunctionName=function_name(self._deployment.resources.name),
+            Payload=to_json({"operation": "search", "request": request.model_dump()}),
         )
         payload = reply["Payload"].read()
         if "FunctionError" in reply:

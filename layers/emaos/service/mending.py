@@ -11,7 +11,7 @@ from emaos.service.inputs import check_size
 from emaos.spec.expressions import steps_in
 from emaos.store.call_store import CallStore
 from emaos.store.calls import CallRecord
-from emaos.store.events import Event
+from emaos.store.events import PersonAnswered
 from emaos.store.records import AnswerRecord, StepRecord, contains
 from emaos.store.run_store import RunStore, VersionConflict
 
@@ -39,8 +39,8 @@ def replace_result(store: RunStore, path: str, value: Any, answer: AnswerRecord)
     if not (call := confirmed_calls(store).get(path)):
         raise Conflict(f"no person gave the result of a call in step '{clip(path, 100)}'")
     call.result, call.confirmed_by = store.blobs.save(value), answer.by
-    details = {**answer.model_dump(), "value": call.result, "kind": "new_result"}
-    events = [Event("person.answered", path, details), settlement.called(call)]
+    answer.value = call.result
+    events = [PersonAnswered(path, **dict(answer), kind="new_result"), settlement.called(call)]
     try:
         store.save(call, *_to_redo(store, call), events=events)
     except VersionConflict as beaten:
@@ -66,7 +66,7 @@ def _read_and_failed_on(store: RunStore, record: StepRecord) -> list[str]:
     if not error or error.step != record.path or error.code not in _FROM_A_BAD_VALUE:
         return []
     assignment = store.blobs.load_as(Assignment, record.assignment)
-    names = steps_in([template for _, template in assignment.step.templates()])
+    names = steps_in([*assignment.step.templates().values()])
     own_result = [record.path] if record.kind == "workflow" else []
     return [*own_result, *(assignment.steps[n].source for n in names if n in assignment.steps)]
 

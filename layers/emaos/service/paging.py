@@ -1,20 +1,19 @@
 """A run's steps from a given one on, in the order of `current_steps`, read as they are needed."""
 
 from collections.abc import Iterator
-from itertools import islice
 from threading import Lock
 
 from cachetools import LRUCache, cached
 
 from emaos.base.encoding import clip
 from emaos.base.errors import NotFound
-from emaos.engine.batch import PREFIX, Batch, Head
+from emaos.engine.batch import Batch
 from emaos.service.views import StepView, current_steps, is_current, is_of_present, lined_up
 from emaos.spec.definition import Definition
-from emaos.store.records import ROOT, RunRecord, StepRecord, step_key
+from emaos.store.records import ROOT, RunRecord, StepRecord, contains
 from emaos.store.run_store import RunStore
 
-Entry = StepRecord | StepView
+Listed = StepRecord | StepView
 
 SMALL_PAGES = 2
 
@@ -24,31 +23,21 @@ class Pager:
         self._store, self._run, self._read_ahead = store, run, read_ahead
         self._delegates: dict[str, bool] = {}
 
-    def steps(self, after: str | None = None) -> Iterator[Entry]:
-        if not self._is_small():
+    def steps(self, after: str | None = None) -> Iterator[Listed]:
+        # One read of all of a small run is quicker than one for each pattern.
+        if self._store.has_more_steps_than(SMALL_PAGES * self._read_ahead):
             return self._inside(self._store.step(ROOT), after)
         entries = current_steps(self._store)
         if after and not any(id_of(entry) == after for entry in entries):
             raise self._gone(after)
         return entries
 
-    def _is_small(self) -> bool:
-        """Then one read of it all is quicker than one for each pattern."""
-        store, most = self._store, SMALL_PAGES * self._read_ahead
-        query = {
-            "KeyConditionExpression": "pk = :pk AND begins_with(sk, :prefix)",
-            "ProjectionExpression": "sk",
-            "Limit": most + 1,
-        }
-        keys = store.runs.pages("query", query, pk=store.pk, prefix=step_key(""))
-        return next(islice(keys, most, None), None) is None
-
     def _gone(self, path: str) -> NotFound:
         cause = f"run '{self._run.id}' has no step '{clip(path, 100)}'"
         fix = "it was replaced by a retry; read from the first page"
         return NotFound(cause, fix=fix, place="after")
 
-    def _inside(self, parent: Entry | None, after: str | None = None) -> Iterator[Entry]:
+    def _inside(self, parent: Listed | None, after: str | None = None) -> Iterator[Listed]:
         children = self._children(parent, after) if isinstance(parent, StepRecord) else iter(())
         if after:
             if not (holder := next(children, None)):
@@ -58,24 +47,25 @@ class Pager:
             yield child
             yield from self._inside(child)
 
-    def _children(self, parent: StepRecord, start: str | None) -> Iterator[Entry]:
+    def _children(self, parent: StepRecord, start: str | None) -> Iterator[Listed]:
         """From the one that is, or holds, the step `start`."""
         if not self._may_have_children(parent):
             return
         store = self._store
-        rows = store.runs.query(store.pk, f"{PREFIX}{parent.path}#")
-        heads = [(Head.model_validate_json(row["head"]), row) for row in rows]
-        batches = [Batch(store, row) for head, row in heads if is_of_present(head, parent)]
+        every = Batch.all(store, parent.path)
+        batches = [batch for batch in every if is_of_present(batch.head, parent)]
         listed = lined_up(parent, batches)
         # Children that no present batch lists come last: those lent, or from before a resume.
-        if self._run.forked_from and parent.origin and all(head.epoch > 1 for head, _ in heads):
+        if self._run.forked_from and parent.origin and all(b.head.epoch > 1 for b in every):
             others = _lent_children(store, self._run, parent)
         else:
             earlier = (batch for batch in batches if batch.head.epoch != parent.epoch)
             known = {batch.path(name) for batch in earlier for name in batch.schedule.names}
             others = _in_order(list(store.steps(known - listed.keys()).values()), parent)
         paths = list(dict.fromkeys([*listed, *others]))
-        first = next((n for n, p in enumerate(paths) if not start or _holds(p, start)), len(paths))
+        first = next(
+            (n for n, p in enumerate(paths) if not start or contains(p, start)), len(paths)
+        )
         for index in range(first, len(paths), self._read_ahead):
             records = store.steps(wanted := paths[index : index + self._read_ahead])
             for path in wanted:
@@ -100,12 +90,8 @@ class Pager:
         return any(agent.delegates for each in workflows for agent in each.agents.values())
 
 
-def id_of(entry: Entry) -> str:
+def id_of(entry: Listed) -> str:
     return entry.path if isinstance(entry, StepRecord) else entry.id
-
-
-def _holds(outer: str, inner: str) -> bool:
-    return inner.startswith(outer) and inner[len(outer) :][:1] in ("", "/", ":")
 
 
 def _in_order(records: list[StepRecord], parent: StepRecord) -> list[str]:
@@ -120,6 +106,4 @@ def _in_order(records: list[StepRecord], parent: StepRecord) -> list[str]:
 )
 def _lent_children(store: RunStore, run: RunRecord, parent: StepRecord) -> list[str]:
     """No batch lists what a fork borrowed whole, so its order takes a read of all of it."""
-    rows = store.runs.query(store.pk, step_key(f"{parent.path}/"))
-    roles = store.runs.query(store.pk, step_key(f"{parent.path}:"))
-    return _in_order([StepRecord.from_row(row) for row in (*rows, *roles)], parent)
+    return _in_order([r for mark in "/:" for r in store.all_steps(parent.path + mark)], parent)

@@ -6,21 +6,20 @@ from decimal import Decimal
 from typing import Any
 
 from emaos.audit.chain import Line, Verified
-from emaos.audit.log import Log
 from emaos.base.deployment import Deployment
 from emaos.base.errors import Forbidden
 from emaos.documents.files import File
 from emaos.engine import stopping
 from emaos.service import answering, auditing, mending, starting, views
 from emaos.service.forking import Fork
-from emaos.service.housekeeping import BY_TENANT
-from emaos.service.inputs import check_file_size, checked_name
+from emaos.service.inputs import check_file_size
 from emaos.service.memory import Memory
 from emaos.spec.definition import Definition
 from emaos.store.blobs import Blobs
+from emaos.store.names import checked_name
 from emaos.store.records import AnswerRecord, RunRecord
 from emaos.store.run_store import RunStore
-from emaos.store.table import Table
+from emaos.store.tenants import Tenant
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,8 @@ class Caller:
 
 class Service:
     def __init__(self, deployment: Deployment, tenant: str, caller: Caller) -> None:
-        self.deployment, self.tenant, self.caller = (
-            deployment,
-            checked_name("tenant", tenant),
-            caller,
-        )
+        self.deployment, self.caller = deployment, caller
+        self.tenant = checked_name("tenant", tenant)
         self.blobs = Blobs(deployment, tenant)
 
     @property
@@ -91,21 +87,13 @@ class Service:
                 yield views.summary(self.store(run.id), run)
 
     def records(self, before: str | None = None) -> Iterator[RunRecord]:
-        limit = self.store(before).run().indexed()["created"] if before else "9" * 20
-        query = {
-            "IndexName": BY_TENANT,
-            "KeyConditionExpression": "#tenant = :tenant AND #created < :before",
-            "ScanIndexForward": False,
-            "Limit": 50,
-        }
-        table = Table(self.deployment, self.deployment.resources.runs_table)
-        rows = table.pages("query", query, tenant=self.tenant, before=limit)
-        return map(RunRecord.from_row, rows)
+        last = self.store(before).run() if before else None
+        return Tenant(self.deployment, self.tenant).runs(last)
 
     def events(self, run_id: str) -> list[Line]:
         store = self.store(run_id)
         store.run()
-        return list(Log(store).entries.values())
+        return [entry for _, entry in store.entries()]
 
     def cancel(self, run_id: str) -> None:
         stopping.cancel(self.store(run_id), self.caller.name)

@@ -19,13 +19,13 @@ from emaos.engine.assignment import Assignment
 from emaos.engine.dispatch import start_of, start_watchdog
 from emaos.engine.tool_calls.migration import index_calls
 from emaos.service import mending
-from emaos.service.forking import Fork, reserve_id
+from emaos.service.forking import Fork
 from emaos.service.inputs import check_size
 from emaos.spec.definition import Definition
 from emaos.spec.format import RunBudget, Step
 from emaos.store.budget import Ledger
 from emaos.store.call_store import CallStore
-from emaos.store.events import Event
+from emaos.store.events import RunResumed, RunStarted
 from emaos.store.records import ROOT, RunRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
@@ -114,11 +114,16 @@ def _begin(store: RunStore, run: RunRecord, definition: Definition, reservation:
         workflow=definition.root, input=run.input, step=Step(workflow=definition.root)
     )
     root = renewed(None, ROOT, assignment, store.blobs.save(assignment))
-    details = run.model_dump(mode="json", include={"workflow", "caller", "budget", "forked_from"})
-    details |= {"definition": run.definition, "input": run.input}
-    details["start"] = start_of(store, root, assignment)
-    started = Event("run.started", None, details)
-    store.save(run, root, events=[started], also=[reserve_id(store, reservation)])
+    started = RunStarted(
+        workflow=run.workflow,
+        caller=run.caller,
+        budget=run.budget,
+        forked_from=run.forked_from,
+        definition=run.definition,
+        input=run.input,
+        start=start_of(store, root, assignment),
+    )
+    store.save(run, root, events=[started], also=[store.reserve_id(reservation)])
     store.announce()
 
 
@@ -155,8 +160,8 @@ def resume(
         run.result = run.finished = run.waiting_since = None
         run.deadline, run.watchdog = time.time() + 60 * run.budget.minutes, start_watchdog(store)
         run.daily_usd = run.daily_usd if daily_usd is None else daily_usd
-        details = {"by": by, "budget": run.budget, "start": start_of(store, root, assignment)}
-        store.save(run, root, events=[Event("run.resumed", None, details)])
+        resumed = RunResumed(by=by, budget=run.budget, start=start_of(store, root, assignment))
+        store.save(run, root, events=[resumed])
         Ledger(store).go_on()
 
     store.change_run(reopen)

@@ -1,7 +1,6 @@
 """A run as a tree of steps, each with what it waited for, when it worked and what it cost."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,22 +9,32 @@ from decimal import Decimal
 from typing import Literal
 
 from emaos.audit.chain import Line
-from emaos.audit.log import Log
 from emaos.base.encoding import clip
 from emaos.base.threads import in_background
 from emaos.engine.assignment import Assignment
 from emaos.engine.batch import Batch
-from emaos.service.views import all_batches, current_steps, flags_of
+from emaos.service.views import current_steps, flags_of
 from emaos.spec.dependencies import needs
 from emaos.spec.format import Step
-from emaos.store.records import ROOT, Failure, RunRecord, StepRecord, StepStatus
+from emaos.store.events import (
+    CheckCalled,
+    ModelCalled,
+    ModelEmbedded,
+    ModelLost,
+    StepReady,
+    StepWaiting,
+    ToolCalled,
+    WorkAhead,
+    WorkDiscarded,
+)
+from emaos.store.records import ROOT, Failure, RunRecord, StepRecord, StepStatus, as_written
 from emaos.store.run_store import RunStore
 
 Activity = Literal["model", "tool", "person", "discarded"]
 _TIMED: dict[str, Activity] = {
-    "model.called": "model",
-    "tool.called": "tool",
-    "check.called": "tool",
+    ModelCalled.type: "model",
+    ToolCalled.type: "tool",
+    CheckCalled.type: "tool",
 }
 
 
@@ -97,7 +106,7 @@ class Node:
 class History:
     def __init__(self, store: RunStore) -> None:
         self.store, self.run = store, store.run()
-        log = in_background(lambda: list(Log(store).entries.values()))
+        log = in_background(lambda: [entry for _, entry in store.entries()])
         self.nodes = _tree(store, self.run)
         self.root, self.entries = self.nodes[ROOT], log.result()
         self.by_step: dict[str, Spend] = defaultdict(Spend)
@@ -110,25 +119,25 @@ class History:
 
     def _note(self, entry: Line) -> None:
         kind, path = entry["type"], entry["step_id"] or ROOT
-        if kind in ("model.called", "model.embedded", "model.lost"):
+        if kind in (ModelCalled.type, ModelEmbedded.type, ModelLost.type):
             self.by_step[path].add(entry)
-            self.by_written_step[re.sub(r"(?<=/)\d+(?=[/:]|$)", "*", path)].add(entry)
+            self.by_written_step[as_written(path)].add(entry)
             self.by_model[entry.get("model", "lost calls, at their worst case")].add(entry)
         if not (node := self.nodes.get(path)):
             return
         if kind in _TIMED:
             end = moment(entry)
             node.intervals.append(Interval(_TIMED[kind], end - entry.get("seconds", 0), end))
-        elif kind == "step.ready":  # Work that ran ahead began before it was ready.
+        elif kind == StepReady.type:  # Work that ran ahead began before it was ready.
             node.start = min(moment(entry), (node.record and node.record.started) or math.inf)
-        elif kind == "work.ahead":
+        elif kind == WorkAhead.type:
             self._spans_kept[node] = len(node.intervals)
-        elif kind == "work.discarded":
+        elif kind == WorkDiscarded.type:
             for span in node.intervals[self._spans_kept.get(node, 0) :]:
                 span.activity = "discarded"
         elif node.intervals and node.intervals[-1].end is None:
             node.intervals[-1].end = moment(entry)
-        if kind == "step.waiting":
+        if kind == StepWaiting.type:
             node.intervals.append(Interval("person", moment(entry), None))
 
 
@@ -137,9 +146,9 @@ def moment(entry: Line) -> float:
 
 
 def _tree(store: RunStore, run: RunRecord) -> dict[str, Node]:
-    batches = sorted(all_batches(store), key=lambda batch: batch.head.opened)
+    batches = Batch.all(store)
     places = {batch.path(name): (batch, name) for batch in batches for name in batch.schedule.names}
-    root = Node(ROOT, run.workflow, "workflow", status=run.status)
+    root = Node(ROOT, run.workflow, "workflow", status=run.status, record=store.step(ROOT))
     root.start, root.end = run.created, run.finished
     nodes, wanted = {ROOT: root}, {}
     for entry in current_steps(store, batches):

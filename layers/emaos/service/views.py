@@ -8,13 +8,14 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, PlainSerializer
 
+from emaos.base.encoding import iso
 from emaos.documents.files import File
-from emaos.engine.batch import PREFIX, Batch, Head
+from emaos.engine.batch import Batch
 from emaos.engine.schedule import Child
 from emaos.store import records
+from emaos.store.batches import BatchHead
 from emaos.store.blobs import Ref
 from emaos.store.budget import Ledger
-from emaos.store.events import iso
 from emaos.store.records import ROOT, Origin, Result, RunRecord, RunStatus, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
 
@@ -145,10 +146,6 @@ def assemble(
     )
 
 
-def all_batches(store: RunStore) -> list[Batch]:
-    return [Batch(store, row) for row in store.runs.query(store.pk, PREFIX)]
-
-
 def current_steps(
     store: RunStore, known: list[Batch] | None = None
 ) -> Iterator[StepRecord | StepView]:
@@ -158,7 +155,7 @@ def current_steps(
     for record in records.values():
         if record.origin:
             children[record.origin.parent].append(record)
-    for batch in all_batches(store) if known is None else known:
+    for batch in Batch.all(store) if known is None else known:
         batches[batch.head.owner].append(batch)
 
     def inside(parent: StepRecord) -> Iterator[StepRecord | StepView]:
@@ -180,7 +177,7 @@ def lined_up(parent: StepRecord, batches: list[Batch]) -> dict[str, Child]:
     """By path, the children that the step has listed in its present epoch."""
     return {
         batch.path(name): batch.schedule.child(name)
-        for batch in sorted(batches, key=lambda batch: batch.head.opened)
+        for batch in batches
         if batch.head.epoch == parent.epoch
         for name in batch.schedule.names
     }
@@ -193,7 +190,7 @@ def is_current(child: StepRecord, parent: StepRecord) -> bool:
     return is_of_present(origin, parent)
 
 
-def is_of_present(origin: Origin | Head, parent: StepRecord) -> bool:
+def is_of_present(origin: Origin | BatchHead, parent: StepRecord) -> bool:
     """Whether what was started there is still part of the step."""
     if parent.status in ("complete", "partial") and not parent.is_leaf:
         return origin.epoch == parent.epoch

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from emaos.base.errors import StepFailure
 from emaos.spec.catalog import Catalog
@@ -13,6 +13,8 @@ from emaos.spec.schemas import violations, with_defaults
 
 
 class Definition(BaseModel):
+    model_config = ConfigDict(defer_build=True)  # Until the patterns have been added.
+
     format: int = 1
     root: str
     input_place: str = Field("input", exclude=True)
@@ -32,17 +34,12 @@ class Definition(BaseModel):
     def schema_of(self, schema: Schema) -> dict[str, Any]:
         return self.catalog.classes[schema].json_schema if isinstance(schema, str) else schema
 
-    def may_run_ahead(self, workflow: Workflow) -> bool:
-        """A model that answers one call at a time would only make the critic queue."""
-        is_parallel = self.models["fast"].provider in ("bedrock", "openai")
-        return workflow.run_ahead and workflow.has_rubric and is_parallel
-
     def may_act(self, step: Step, workflow: Workflow) -> bool:
         """Whether the step, or anything that it may come to contain, can have side effects."""
         tools, agent = self.catalog.tools, workflow.agents.get(step.agent or "")
-        if inner := [child for _, child in step.inner()]:
+        if inner := step.inner():
             return any(self.may_act(child, workflow) for child in inner)
-        if step.tool or step.approval:
+        if step.tool or not step.pattern.runs_agents:
             names = [step.tool] if step.tool else []
         elif step.workflow:
             names = list(tools)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from decimal import Decimal
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.fields import FieldInfo
 
 from emaos.spec.catalog import Catalog
 
@@ -16,19 +17,6 @@ MAX_ITEMS = 10_000
 MAX_DEPTH = 12
 MAX_RESULT_NESTING = 100
 
-Kind = Literal[
-    "agent",
-    "tool",
-    "steps",
-    "plan",
-    "supervisor",
-    "pipeline",
-    "fan_out",
-    "debate",
-    "workflow",
-    "approval",
-]
-Agreement = Literal["HIGH", "MEDIUM", "LOW", "CONTRADICTION"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 OnFailure = Literal["fail", "partial", "continue"]
 Location = tuple[str | int, ...]
@@ -131,76 +119,40 @@ class Agent(Strict):
         return self.description or self.instructions[:200]
 
 
-class Directed(Strict):
-    """A pattern whose steps a model writes."""
+class Pattern(Strict):
+    """The settings under a pattern's key. They also tell the rest of emaos what it holds."""
 
-    task: str
-    with_: dict[str, Any] = Field({}, validation_alias="with", serialization_alias="with")
-    """Values that the planned steps may be given, by name."""
-    shared: OneOrMore = []
-    """The values of `with` that every planned step is given, whatever the plan says."""
-    model: str | None = None
-    agent: str | None = None
-    thinking: bool | Effort = False
-    max_concurrent: int | None = Field(None, ge=1)
+    is_ordered: ClassVar[bool] = False
+    """Each inner step waits for the one before it."""
+    has_items: ClassVar[bool] = False
+    """Its one inner step runs for each item of a list."""
+    is_planned: ClassVar[bool] = False
+    """A model names its children, differently each time."""
+    keeps_children: ClassVar[bool] = False
+    """After a rejection it adds to what its children have done, and redoes none of it."""
+    runs_agents: ClassVar[bool] = True
 
-    @model_validator(mode="after")
-    def _shares_its_own_values(self) -> Self:
-        if unknown := [name for name in self.shared if name not in self.with_]:
-            raise ValueError(f"'shared' names '{unknown[0]}', which is not under 'with'")
-        return self
+    @classmethod
+    def of(cls, step: Step) -> Self:
+        assert isinstance(step.pattern, cls)
+        return step.pattern
 
+    def inner(self) -> list[Step]:
+        """The steps that are written inside it."""
+        return []
 
-class Plan(Directed):
-    agents: OneOrMore = []
-    """Who may be given steps. By default, every agent of the workflow."""
+    def templates(self) -> dict[str, Any]:
+        """By key, the values that may hold expressions."""
+        return {}
 
-
-class Supervisor(Directed):
-    workers: OneOrMore = Field(min_length=1)
-    rounds: int = Field(1, ge=1, le=20)
-    merge: Literal["synthesize", "list"] = "synthesize"
-    """`list` gives `{id, agent, output}` for each subtask, with a null output where it failed."""
-
-
-class Pipeline(Strict):
-    stages: Steps
-    handoff: Literal["auto", "compress", "full"] = "auto"
-
-
-class FanOut(Strict):
-    over: list[Any] | str
-    step: Step
-    max_concurrent: int = Field(5, ge=1, le=1000)
-    merge: Literal["list", "concat", "vote", "synthesize"] = "list"
-    model: str = "smart"
-    """The model that `merge: synthesize` uses."""
-    on_failure: Literal["fail", "partial"] = "fail"
-    min_success: int | None = Field(None, ge=0)
-    """The fewest items that must succeed. Setting it lets the others fail."""
-
-
-def _always_escalated() -> list[Agreement]:
-    return ["CONTRADICTION"]
-
-
-class Debate(Strict):
-    task: str
-    agents: list[str] = Field(min_length=2, max_length=50)
-    adjudicator: str | None = None
-    escalate_on: list[Agreement] = Field(default_factory=_always_escalated)
-    group: str | None = None
-    """Who may answer when the debate escalates."""
-
-
-class Approval(Strict):
-    prompt: str
-    group: str | None = None
-    output: Schema | None = None
-    """The schema of a value that the person may give with the answer."""
+    def team(self) -> list[str]:
+        """The agents that it names."""
+        return []
 
 
 class Step(Strict):
+    """`add_patterns` gives it one more key for each pattern."""
+
     id: Name = "step"
     depends_on: OneOrMore = []
     when: bool | str = True
@@ -221,60 +173,56 @@ class Step(Strict):
     tool: str | None = None
     with_: dict[str, Any] | str = Field({}, validation_alias="with", serialization_alias="with")
     steps: Steps | None = None
-    plan: Plan | None = None
-    supervisor: Supervisor | None = None
-    pipeline: Pipeline | None = None
-    fan_out: FanOut | None = None
-    debate: Debate | None = None
     workflow: str | None = None
-    approval: Approval | None = None
 
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:
-        kinds = self._kinds()
+        kinds = [kind for kind in _KINDS if getattr(self, kind) is not None]
         if len(kinds) != 1:
             found = f"it has {' and '.join(kinds)}" if kinds else "it has none"
-            raise ValueError(f"a step needs exactly one of {', '.join(get_args(Kind))}; {found}")
+            raise ValueError(f"a step needs exactly one of {', '.join(_KINDS)}; {found}")
         return self
 
-    def _kinds(self) -> list[Kind]:
-        return [kind for kind in get_args(Kind) if getattr(self, kind) is not None]
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in _KINDS if getattr(self, kind) is not None)
 
     @property
-    def kind(self) -> Kind:
-        return self._kinds()[0]
+    def pattern(self) -> Pattern:
+        """An empty one, if the step is of another kind."""
+        settings = getattr(self, self.kind)
+        return settings if isinstance(settings, Pattern) else Pattern()
 
-    def inner(self) -> Iterator[tuple[Location, Step]]:
-        """The steps written directly inside this one, each with its place."""
-        for index, step in enumerate(self.steps or []):
-            yield ("steps", index), step
-        for index, step in enumerate(self.pipeline.stages if self.pipeline else []):
-            yield ("pipeline", "stages", index), step
-        if self.fan_out:
-            yield ("fan_out", "step"), self.fan_out.step
+    def inner(self) -> list[Step]:
+        return self.steps or self.pattern.inner()
 
     @property
     def has_rubric(self) -> bool:
         """Here, or anywhere inside."""
-        return bool(self.critic and self.critic.rubric) or any(
-            s.has_rubric for _, s in self.inner()
-        )
+        return bool(self.critic and self.critic.rubric) or any(s.has_rubric for s in self.inner())
 
-    def templates(self) -> Iterator[tuple[Location, Any]]:
-        """The step's own values that may hold expressions, each with its place."""
-        for key in ("when", "agent", "task", "output", "workflow"):
-            yield (key,), getattr(self, key)
-        yield ("with",), self.with_
-        for key, directed in (("plan", self.plan), ("supervisor", self.supervisor)):
-            if directed:
-                yield (key, "task"), directed.task
-                yield (key, "with"), directed.with_
-        if self.fan_out:
-            yield ("fan_out", "over"), self.fan_out.over
-        if self.debate:
-            yield ("debate", "task"), self.debate.task
-        if self.approval:
-            yield ("approval", "prompt"), self.approval.prompt
+    def templates(self) -> dict[Location, Any]:
+        """By place, the step's own values that may hold expressions."""
+        keys = ("when", "agent", "task", "output", "workflow")
+        own: dict[Location, Any] = {(key,): getattr(self, key) for key in keys}
+        own["with",] = self.with_
+        return own | {(self.kind, key): value for key, value in self.pattern.templates().items()}
+
+
+_KINDS: dict[str, type[Pattern]] = dict.fromkeys(("agent", "tool", "steps", "workflow"), Pattern)
+
+
+def add_patterns(patterns: Mapping[str, type[Pattern]]) -> None:
+    """`emaos.steps` calls this as it is imported, which must be before any step is read."""
+    assert not Step.__pydantic_complete__
+    _KINDS.update(patterns)
+    for key, settings in patterns.items():
+        optional: Any = settings | None
+        Step.model_fields[key] = FieldInfo.from_annotated_attribute(optional, None)
+
+
+def pattern_of(kind: str) -> type[Pattern]:
+    return _KINDS[kind]
 
 
 class Workflow(Strict):

@@ -70,6 +70,11 @@ class Model(BaseModel):
     concurrency: int = 200
     """How many calls one run may have in flight."""
 
+    @property
+    def room(self) -> int:
+        """How many characters of other steps' work one prompt may hold."""
+        return min(2 * self.context, 400_000)
+
 
 class Guardrail(Strict):
     id: str

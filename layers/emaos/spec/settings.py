@@ -1,6 +1,5 @@
 """A project's emaos.yaml, and the environment variables that override it."""
 
-import os
 from decimal import Decimal
 from pathlib import Path
 from typing import get_args
@@ -8,11 +7,11 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from emaos.base.environment import environment
 from emaos.base.errors import UserError, suggest
 from emaos.spec.format import MAX_STEPS, Name, RunBudget, Strict
 from emaos.spec.models import ALIASES, FREE, Guardrail, Model, Price, Provider, bedrock_price
 from emaos.spec.remote_tools import Declaration
-from emaos.spec.yaml_file import YamlFile
 
 STARTER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -65,12 +64,14 @@ class Settings(Strict):
 
     @classmethod
     def load(cls, path: Path | None) -> "Settings":
+        from emaos.spec.yaml_file import YamlFile  # Slow to import, and few functions need it.
+
         settings = YamlFile(path).parse(cls) if path and path.exists() else cls()
-        provider = os.environ.get("EMAOS_PROVIDER", "").strip().lower() or settings.provider
+        provider = environment().provider.strip().lower() or settings.provider
         if provider not in get_args(Provider):
             fix = suggest(provider, get_args(Provider))
             raise UserError(f"unknown provider '{provider}'", fix=fix, place="EMAOS_PROVIDER")
-        model = os.environ.get("EMAOS_MODEL") or settings.model
+        model = environment().model or settings.model
         return settings.model_copy(update={"provider": provider, "model": model})
 
     def resolve(self, name: str) -> Model:
@@ -97,7 +98,7 @@ class Settings(Strict):
         )
 
     def _free(self) -> bool:
-        url = os.environ.get("EMAOS_MODEL_URL") or os.environ.get("OPENAI_BASE_URL", "")
+        url = environment().model_url or environment().openai_base_url
         on_this_machine = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
         return self.provider != "openai" or on_this_machine
 

@@ -14,6 +14,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from emaos.base.encoding import clip, to_text
 from emaos.base.errors import UserError, suggest
+from emaos.documents import decode
 from emaos.spec.format import NAME_PATTERN, Location
 from emaos.spec.marks import mistyped
 from emaos.spec.yaml_values import BadValue, Constructor
@@ -47,9 +48,7 @@ class YamlFile:
             raise self._malformed(problem) from problem
         except UserError:
             raise
-        except (
-            Exception
-        ) as problem:  # ruamel also fails with plain errors, on odd tags and escapes.
+        except Exception as problem:  # ruamel fails with plain errors on odd tags and escapes.
             cause = "not valid YAML: " + str(problem).partition("\n")[0]
             raise self._whole(cause, "save it as plain YAML in UTF-8") from problem
 
@@ -95,7 +94,7 @@ class YamlFile:
         return UserError(f"not valid YAML: {cause}", fix=fix, place=f"{self.name}:{mark.line + 1}")
 
     def _line(self, index: int) -> str:
-        return "".join(self.path.read_text("utf-8", "replace").splitlines()[index : index + 1])
+        return "".join(decode(self.path.read_bytes())[0].splitlines()[index : index + 1])
 
     def _plain(self, node: Any) -> Any:
         if next(self._values) > MAX_VALUES:

@@ -6,14 +6,34 @@ from emaos.base.encoding import digest
 from emaos.base.errors import StepFailure
 from emaos.engine import lifecycle
 from emaos.engine.job import StepJob
+from emaos.engine.ticket import Route
+from emaos.spec.checker import Checker
 from emaos.spec.expressions import paths_in
+from emaos.spec.format import Pattern, Schema, Step
 from emaos.spec.schemas import violations
+from emaos.steps.kind import Kind, Phase
 from emaos.store.records import AnswerRecord, QuestionRecord
 
 
-def ask(job: StepJob) -> str:
-    approval, files = job.step.approval, job.brief.files
-    assert approval
+class Approval(Pattern):
+    runs_agents = False
+
+    prompt: str
+    group: str | None = None
+    output: Schema | None = None
+    """The schema of a value that the person may give with the answer."""
+
+    def templates(self) -> dict[str, Any]:
+        return {"prompt": self.prompt}
+
+
+def check(step: Step, here: Checker) -> None:
+    here.at("approval").fixed("group", Approval.of(step).group or "")
+    here.at("approval", "output").schema(Approval.of(step).output)
+
+
+def ask(job: StepJob) -> Route:
+    approval, files = Approval.of(job.step), job.brief.files
     schema = None if approval.output is None else job.definition.schema_of(approval.output)
     question = QuestionRecord(
         key=f"approval:{digest(job.brief.text, [file.sha256 for file in files])}",
@@ -37,8 +57,8 @@ def _needs_a_value(job: StepJob, schema: dict[str, Any]) -> bool:
     templates, value = [job.workflow.result], ("steps", job.step.id, "output", "value")
     steps = list(job.workflow.steps)
     for step in steps:  # It grows as it goes.
-        templates += [template for _, template in step.templates()]
-        steps += [inner for _, inner in step.inner()]
+        templates += step.templates().values()
+        steps += step.inner()
     is_read = any(path[:4] == value for path in paths_in(templates))
     return not is_read or any(p[:4] == value for p in paths_in(templates, without_fallback=True))
 
@@ -53,3 +73,12 @@ def consent(job: StepJob, question: QuestionRecord) -> AnswerRecord:
 
 def _output(job: StepJob, answer: AnswerRecord) -> dict[str, object]:
     return {"by": answer.by, "comment": answer.comment, "value": job.blobs.load(answer.value)}
+
+
+KIND = Kind(
+    "approval",
+    check,
+    [Phase("Ask, or take the answer", ask, {Route.WAIT: ask})],
+    "Asks a person, and ends. Their answer starts a new execution, which takes it up.",
+    Approval,
+)

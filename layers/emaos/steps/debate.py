@@ -1,17 +1,22 @@
 """Agents answer blind to each other, an adjudicator compares, and a person settles a clash."""
 
 from collections import Counter
-from typing import Any, get_args
+from typing import Any, Literal, get_args
+
+from pydantic import Field
 
 from emaos.base.encoding import digest
 from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff, Overrides
 from emaos.engine.job import StepJob
 from emaos.engine.schedule import Child, Schedule
-from emaos.spec.format import Agreement, Debate, Step
+from emaos.engine.ticket import Route
+from emaos.engine.vote import ballot
+from emaos.spec.checker import Checker
+from emaos.spec.format import Pattern, Step
 from emaos.spec.schemas import object_of
 from emaos.steps import approval, roles
-from emaos.steps.vote import ballot
+from emaos.steps.kind import Kind, Phase
 from emaos.store.records import QuestionRecord, StepRecord
 
 ADJUDICATOR = ":adjudicator"
@@ -22,7 +27,36 @@ _DUTY = (
 )
 
 
-def argue(job: StepJob) -> str:
+Agreement = Literal["HIGH", "MEDIUM", "LOW", "CONTRADICTION"]
+
+
+def _always_escalated() -> list[Agreement]:
+    return ["CONTRADICTION"]
+
+
+class Debate(Pattern):
+    task: str
+    agents: list[str] = Field(min_length=2, max_length=50)
+    adjudicator: str | None = None
+    escalate_on: list[Agreement] = Field(default_factory=_always_escalated)
+    group: str | None = None
+    """Who may answer when the debate escalates."""
+
+    def templates(self) -> dict[str, Any]:
+        return {"task": self.task}
+
+    def team(self) -> list[str]:
+        return self.agents
+
+
+def check(step: Step, here: Checker) -> None:
+    debate, here = Debate.of(step), here.at("debate")
+    here.at("agents").agents(*debate.agents)
+    here.at("adjudicator").agents(debate.adjudicator or None)
+    here.fixed("group", debate.group or "")
+
+
+def argue(job: StepJob) -> Route:
     overrides = Overrides(brief=job.brief)
     debaters = [
         Child(name=n, step=Step(agent=a), overrides=overrides) for n, a in _debaters(job).items()
@@ -30,16 +64,16 @@ def argue(job: StepJob) -> str:
     return children.gather(job, "answers", Schedule(context=job.child_context(), children=debaters))
 
 
-def adjudicate(job: StepJob) -> str:
+def adjudicate(job: StepJob) -> Route:
     answers = children.ended_children(job, _debaters(job))
     if _unanimous(job, answers):
-        return "ended"
+        return Route.ENDED
     verdict = object_of(
         divergences={"type": "array", "items": {"type": "string"}},
         agreement={"type": "string", "enum": list(get_args(Agreement))},
         answer=_answer_schema(job),
     )
-    agent = roles.agent_for(job, _settings(job).adjudicator, _DUTY, output=verdict)
+    agent = roles.agent_for(job, Debate.of(job.step).adjudicator, _DUTY, output=verdict)
     handoffs = [
         Handoff(result=children.result(r).model_copy(update={"task": ""})) for r in answers.values()
     ]
@@ -49,8 +83,11 @@ def adjudicate(job: StepJob) -> str:
     )
 
 
-def conclude(job: StepJob) -> str:
-    debate, records = _settings(job), children.ended_children(job, [*_debaters(job), ADJUDICATOR])
+def conclude(job: StepJob) -> Route:
+    debate, records = (
+        Debate.of(job.step),
+        children.ended_children(job, [*_debaters(job), ADJUDICATOR]),
+    )
     missing = children.shortfall(records.values())
     outputs = {name: job.blobs.load(children.result(r).output) for name, r in records.items()}
     agreed = {"answer": next(iter(outputs.values())), "agreement": "HIGH", "divergences": []}
@@ -71,16 +108,11 @@ def conclude(job: StepJob) -> str:
     return lifecycle.produce(job, job.produced(verdict, missing))
 
 
-def _settings(job: StepJob) -> Debate:
-    assert job.step.debate
-    return job.step.debate
-
-
 def _debaters(job: StepJob) -> dict[str, str]:
     """Each child's name, with its agent. One agent may take several sides."""
     seen: Counter[str] = Counter()
     names = {}
-    for agent in _settings(job).agents:
+    for agent in Debate.of(job.step).agents:
         seen[agent] += 1
         names[agent if seen[agent] == 1 else f"{agent}.{seen[agent]}"] = agent
     return names
@@ -89,12 +121,25 @@ def _debaters(job: StepJob) -> dict[str, str]:
 def _unanimous(job: StepJob, answers: dict[str, StepRecord]) -> bool:
     """Equal structured answers leave an adjudicator nothing to do."""
     outputs = [job.blobs.load(children.result(record).output) for record in answers.values()]
-    is_structured = all(job.workflow.agents[name].output for name in _settings(job).agents)
+    is_structured = all(job.workflow.agents[name].output for name in Debate.of(job.step).agents)
     return is_structured and len(set(map(ballot, outputs))) == 1
 
 
 def _answer_schema(job: StepJob) -> dict[str, Any]:
-    debate, agents = _settings(job), job.workflow.agents
+    debate, agents = Debate.of(job.step), job.workflow.agents
     first, *others = [agents[name].output for name in debate.agents]
     shared = first if all(other == first for other in others) else None
     return job.definition.schema_of(shared) if shared else {"type": "string"}
+
+
+KIND = Kind(
+    "debate",
+    check,
+    [
+        Phase("Answer independently", argue, {Route.ENDED: adjudicate, Route.FAILED: conclude}),
+        Phase("Adjudicate", adjudicate, {Route.ENDED: conclude, Route.FAILED: conclude}),
+        Phase("Conclude or escalate", conclude, {Route.WAIT: conclude}),
+    ],
+    "Agents answer blind, an adjudicator compares, and a person settles a contradiction.",
+    Debate,
+)

@@ -2,21 +2,28 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
+
+from pydantic import Field
 
 from emaos.base.encoding import clip, to_json, to_text
 from emaos.base.errors import StepFailure
 from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff
+from emaos.engine.batch import Batch
 from emaos.engine.job import StepJob
 from emaos.engine.outcomes import Inherited
 from emaos.engine.schedule import Child, Schedule
-from emaos.spec.expressions import ExpressionError, render
-from emaos.spec.format import MAX_ITEMS, FanOut
+from emaos.engine.ticket import Route
+from emaos.engine.vote import tally
+from emaos.spec.checker import Checker
+from emaos.spec.expressions import ExpressionError, lone_expression, render
+from emaos.spec.format import MAX_ITEMS, Pattern, Step
 from emaos.steps import roles
-from emaos.steps.agent.overflow import room_in
-from emaos.steps.vote import tally
+from emaos.steps.kind import Kind, Phase
 from emaos.store.records import Result, StepRecord
+from emaos.store.run_store import RunStore
 
 HANDOFF_OVERHEAD = 400
 MAX_RUNNING_COUNT = 500
@@ -27,8 +34,39 @@ _DUTY = (
 )
 
 
-def run(job: StepJob) -> str:
-    fan_out = _settings(job)
+class FanOut(Pattern):
+    has_items = True
+
+    over: list[Any] | str
+    step: Step
+    max_concurrent: int = Field(5, ge=1, le=1000)
+    merge: Literal["list", "concat", "vote", "synthesize"] = "list"
+    model: str = "smart"
+    """The model that `merge: synthesize` uses."""
+    on_failure: Literal["fail", "partial"] = "fail"
+    min_success: int | None = Field(None, ge=0)
+    """The fewest items that must succeed. Setting it lets the others fail."""
+
+    def inner(self) -> list[Step]:
+        return [self.step]
+
+    def templates(self) -> dict[str, Any]:
+        return {"over": self.over}
+
+
+def check(step: Step, here: Checker) -> None:
+    fan_out, here = FanOut.of(step), here.at("fan_out")
+    if isinstance(fan_out.over, str) and not lone_expression(fan_out.over):
+        fix = "give a list, or one ${{ }} expression"
+        raise here.at("over").error("'over' is text, not a list", fix)
+    if isinstance(fan_out.over, list) and len(fan_out.over) > MAX_ITEMS:
+        raise here.at("over").error(f"over {MAX_ITEMS:,} items", "split the list")
+    here.at("model").models(fan_out.model)
+    replace(here, has_item=True, depth=here.depth + 1).at("step").step(fan_out.step)
+
+
+def run(job: StepJob) -> Route:
+    fan_out = FanOut.of(job.step)
     step = fan_out.step
     if step.on_failure == "fail" and (
         fan_out.on_failure == "partial" or fan_out.min_success is not None
@@ -43,11 +81,23 @@ def run(job: StepJob) -> str:
         quorum=(fan_out.min_success or 0) if may_stop_early else None,
         limit=fan_out.max_concurrent,
     )
+    if job.record.epoch > 1:
+        schedule.keep_keys_of(_earlier_schedules(job))
     return children.gather(job, "items", schedule)
 
 
-def merge(job: StepJob) -> str:
-    fan_out, names = _settings(job), [str(index) for index in range(len(_items(job)))]
+def _earlier_schedules(job: StepJob) -> Iterator[Schedule]:
+    """The latest first, and on through the runs that this one forks."""
+    store = job.store
+    while run := store.find_run():
+        yield from (batch.schedule for batch in reversed(Batch.all(store, job.record.path)))
+        if not run.forked_from:
+            return
+        store = RunStore(store.deployment, store.tenant, run.forked_from)
+
+
+def merge(job: StepJob) -> Route:
+    fan_out, names = FanOut.of(job.step), [str(index) for index in range(len(_items(job)))]
     records = children.ended_children(job, names)
     done = {
         n: children.result(r) for n, r in records.items() if r.status in ("complete", "partial")
@@ -75,13 +125,8 @@ def merge(job: StepJob) -> str:
     return lifecycle.produce(job, result)
 
 
-def _settings(job: StepJob) -> FanOut:
-    assert job.step.fan_out
-    return job.step.fan_out
-
-
 def _items(job: StepJob) -> list[Any]:
-    items = render(_settings(job).over, job.scope)
+    items = render(FanOut.of(job.step).over, job.scope)
     if not isinstance(items, list):
         raise ExpressionError(f"'over' must give a list, and gave {clip(to_json(items), 60)}")
     if len(items) > MAX_ITEMS:
@@ -112,9 +157,9 @@ def _require_enough(fan_out: FanOut, records: dict[str, StepRecord], succeeded: 
 
 def _synthesis(job: StepJob, results: list[Result]) -> tuple[Any, list[str]]:
     """Merge as many results as fit in a prompt, and then the merges, until one is left."""
-    fan_out, missing = _settings(job), []
+    fan_out, missing = FanOut.of(job.step), []
     agent = roles.agent_for(job, None, _DUTY, model=[fan_out.model])
-    room = room_in(job.definition.models[fan_out.model])
+    room = job.definition.models[fan_out.model].room
     brief = Brief(text="Write the combined answer.")
     level = 0
     while any(result.status != "failed" for result in results):
@@ -147,3 +192,15 @@ def _groups(results: list[Result], room: int) -> Iterator[list[Result]]:
         group.append(result)
         used += size
     yield group
+
+
+KIND = Kind(
+    "fan_out",
+    check,
+    [
+        Phase("Run the items", run, {Route.ENDED: merge, Route.FAILED: merge}),
+        Phase("Merge", merge, {Route.ENDED: merge, Route.FAILED: merge}),
+    ],
+    "One step for each item. Items have executions of their own, so this history stays short.",
+    FanOut,
+)

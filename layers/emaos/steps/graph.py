@@ -1,18 +1,45 @@
 """Steps as an author wrote them: a whole workflow, a sub-workflow, or an inline graph."""
 
-from emaos.base.errors import StepFailure, suggest
+import contextlib
+from dataclasses import replace
+
+from emaos.base.errors import StepFailure, UserError, suggest
 from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Scope, StepContext
 from emaos.engine.job import StepJob
 from emaos.engine.schedule import Child, Schedule
-from emaos.spec.expressions import ExpressionError, render
+from emaos.engine.ticket import Route
+from emaos.spec.checker import Checker
+from emaos.spec.expressions import ExpressionError, expressions_in, render
 from emaos.spec.format import Step, Workflow
 from emaos.spec.schemas import violations
+from emaos.steps.kind import Kind, Phase
 from emaos.store.budget import Cap
 from emaos.store.records import ROOT
 
 
-def run(job: StepJob) -> str:
+def check_inline(step: Step, here: Checker) -> None:
+    here.at("steps").graph(step.inner())
+
+
+def check_workflow(step: Step, here: Checker) -> None:
+    """An expression may pick any valid workflow. The run refuses recursion when it meets it."""
+    build, name, here = here.build, str(step.workflow), here.at("workflow")
+    if any(expressions_in(name)):
+        for choice, path in build.known.items():
+            if choice not in here.callers and choice not in build.tried:
+                build.tried.add(choice)
+                with contextlib.suppress(UserError):
+                    build.load(path, choice, here.callers, here.depth)
+        return
+    if name in here.callers:
+        cause = f"the workflow calls itself: {' -> '.join([*here.callers, name])}"
+        raise here.error(cause, "remove the recursion; fan_out repeats work")
+    here.known("workflow", name, build.known)
+    build.load(build.known[name], name, here.callers, here.depth)
+
+
+def run(job: StepJob) -> Route:
     workflow, steps, context = _contents(job)
     schedule = Schedule(
         context=context,
@@ -22,7 +49,7 @@ def run(job: StepJob) -> str:
     return children.gather(job, "steps", schedule)
 
 
-def conclude(job: StepJob) -> str:
+def conclude(job: StepJob) -> Route:
     workflow, steps, context = _contents(job)
     records = children.ended_children(job, (step.id for step in steps))
     missing = children.shortfall(records.values())
@@ -75,3 +102,15 @@ def _own_cap(job: StepJob, workflow: Workflow) -> list[Cap]:
     """A sub-workflow's budget holds as well as the run's, where its author set one."""
     limits = workflow.budget.model_dump(exclude_defaults=True, exclude={"minutes"})
     return [Cap(scope=f"step#{job.record.path}/", **limits)] if limits else []
+
+
+INLINE = Kind(
+    "steps",
+    check_inline,
+    [
+        Phase("Run the steps", run, {Route.ENDED: conclude, Route.FAILED: conclude}),
+        Phase("Conclude", conclude),
+    ],
+    "A workflow or an inline graph. Each step starts when its own dependencies have ended.",
+)
+WORKFLOW = replace(INLINE, key="workflow", check=check_workflow)

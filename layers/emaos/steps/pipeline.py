@@ -1,19 +1,25 @@
 """Stages in order, each handed the one before it whole or as a summary.
 
-They run as a chain, so that one can run ahead of its predecessor's critic. The chain stops where a
-handoff needs work: after a stage that is skipped or is to be summarised. `turn` is where it starts.
+Several stages start as one batch, so that each can run ahead of its predecessor's critic. The batch
+ends early at a stage that is skipped or must be summarised. The ticket's `turn` is the stage at
+which the next batch starts.
 """
+
+from typing import Literal
 
 from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff
 from emaos.engine.batch import stops
 from emaos.engine.job import StepJob
 from emaos.engine.schedule import Child, Schedule
+from emaos.engine.ticket import Route
 from emaos.providers.markup import section
+from emaos.spec.checker import Checker
 from emaos.spec.expressions import steps_in
-from emaos.spec.format import Agent, Pipeline, Step
+from emaos.spec.format import Agent, Pattern, Step, Steps
 from emaos.spec.models import Tokens
 from emaos.steps import roles
+from emaos.steps.kind import Kind, Phase
 from emaos.store.records import Result, Stop
 
 LONGEST_CHAIN = 25
@@ -28,8 +34,22 @@ _DUTY = (
 )
 
 
-def run_stages(job: StepJob) -> str:
-    stages, turn = _settings(job).stages, job.ticket.turn
+class Pipeline(Pattern):
+    is_ordered = True
+
+    stages: Steps
+    handoff: Literal["auto", "compress", "full"] = "auto"
+
+    def inner(self) -> list[Step]:
+        return self.stages
+
+
+def check(step: Step, here: Checker) -> None:
+    here.at("pipeline", "stages").graph(step.inner(), in_order=True)
+
+
+def run_stages(job: StepJob) -> Route:
+    stages, turn = Pipeline.of(job.step).stages, job.ticket.turn
     chain = [_link(job, index) for index in range(turn, min(turn + LONGEST_CHAIN, len(stages)))]
     chain[0].handoffs = _handed_over(job, turn) if turn else None
     needed = {need for child in chain for need in child.needs}
@@ -40,7 +60,7 @@ def run_stages(job: StepJob) -> str:
 
 
 def _link(job: StepJob, index: int) -> Child:
-    stages = _settings(job).stages
+    stages = Pipeline.of(job.step).stages
     stage = stages[index]
     if index:
         stage = stage.model_copy(update={"depends_on": [stages[index - 1].id, *stage.depends_on]})
@@ -49,7 +69,7 @@ def _link(job: StepJob, index: int) -> Child:
 
 def _summarised_from(job: StepJob, index: int) -> int | None:
     """The length from which this stage's text is summarised for the next, if it ever is."""
-    pipeline = _settings(job)
+    pipeline = Pipeline.of(job.step)
     done, *following = pipeline.stages[index : index + 2]
     if pipeline.handoff == "full" or not following or not _reads_handoff(following[0], done):
         return None
@@ -58,16 +78,16 @@ def _summarised_from(job: StepJob, index: int) -> int | None:
     return shortest if is_wanted else None
 
 
-def hand_over(job: StepJob) -> str:
-    stages = _settings(job).stages
+def hand_over(job: StepJob) -> Route:
+    stages = Pipeline.of(job.step).stages
     turn = job.ticket.turn + children.count_ended(job, f"stage-{job.ticket.turn}")
     if turn == len(stages):
-        return "last"
+        return Route.LAST
     job.ticket.turn, done = turn, stages[turn - 1]
     record = children.ended_children(job, [done.id])[done.id]
     result = children.result(record)
     if result.status == "skipped" or not stops(job.store, record, result):
-        return "ended"
+        return Route.ENDED
     text = job.blobs.load(result.output)
     duty = _DUTY.format(words=max(10, len(text.split()) // SHARE))
     agent = Agent(instructions=duty, max_tokens=max(1024, len(text) // CHARACTERS_A_TOKEN // 2))
@@ -77,8 +97,8 @@ def hand_over(job: StepJob) -> str:
     return roles.run(job, summariser, feedback=[])
 
 
-def conclude(job: StepJob) -> str:
-    stages = _settings(job).stages
+def conclude(job: StepJob) -> Route:
+    stages = Pipeline.of(job.step).stages
     names = [stage.id for stage in stages]
     records = children.ended_children(job, names)
     missing = children.shortfall(records.values())
@@ -89,18 +109,13 @@ def conclude(job: StepJob) -> str:
     )
 
 
-def _settings(job: StepJob) -> Pipeline:
-    assert job.step.pipeline
-    return job.step.pipeline
-
-
 def _summary(stage: Step) -> str:
     return f":summary-{stage.id}"
 
 
 def _handed_over(job: StepJob, turn: int) -> list[Handoff]:
     """The latest stage that was not skipped; before any, what the pipeline itself was handed."""
-    for stage in reversed(_settings(job).stages[:turn]):
+    for stage in reversed(Pipeline.of(job.step).stages[:turn]):
         found = children.ended_children(job, [stage.id, _summary(stage)])
         if found[stage.id].status != "skipped":
             summary: Result | None = found[_summary(stage)].result if len(found) == 2 else None
@@ -110,7 +125,7 @@ def _handed_over(job: StepJob, turn: int) -> list[Handoff]:
 
 
 def _reads_handoff(stage: Step, previous: Step) -> bool:
-    quotes_it = previous.id in steps_in([template for _, template in stage.templates()])
+    quotes_it = previous.id in steps_in([*stage.templates().values()])
     is_read = stage.kind not in ("tool", "approval", "workflow")
     return is_read and stage.context == "handoff" and not quotes_it
 
@@ -124,3 +139,16 @@ def _summary_pays(job: StepJob, stage: Step, characters: int) -> bool:
     whole = characters // CHARACTERS_A_TOKEN
     saved = sum(models[name].price.of(Tokens(input=whole - whole // SHARE)) for name in readers)
     return saved > models["fast"].price.of(Tokens(input=whole, output=whole // SHARE))
+
+
+KIND = Kind(
+    "pipeline",
+    check,
+    [
+        Phase("Run stages", run_stages, {Route.ENDED: hand_over, Route.FAILED: conclude}),
+        Phase("Hand over", hand_over, {Route.ENDED: run_stages, Route.LAST: conclude}),
+        Phase("Conclude", conclude),
+    ],
+    "Stages in order. A handoff is passed whole, or as a summary.",
+    Pipeline,
+)

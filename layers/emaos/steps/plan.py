@@ -1,6 +1,8 @@
 """A planner, which alone sees the task, writes the steps and ends."""
 
-from typing import Any
+from typing import Any, Self
+
+from pydantic import Field, model_validator
 
 from emaos.base.encoding import clip
 from emaos.documents.files import files_in
@@ -8,10 +10,13 @@ from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff, Overrides, PlanRules
 from emaos.engine.job import StepJob
 from emaos.engine.schedule import Child, Schedule
+from emaos.engine.ticket import Route
 from emaos.providers.markup import paragraphs, section
+from emaos.spec.checker import Checker
 from emaos.spec.expressions import describe, render
-from emaos.spec.format import Directed, OnFailure, Step
+from emaos.spec.format import Effort, OneOrMore, OnFailure, Pattern, Step
 from emaos.steps import roles
+from emaos.steps.kind import Kind, Phase
 from emaos.store.records import Result, StepRecord
 
 PLANNER = ":planner"
@@ -24,9 +29,52 @@ steps that do not depend on each other run at once. Leave out model unless a ste
 cheaper (fast) or stronger (smart) one."""
 
 
-def write(job: StepJob) -> str:
-    directed = job.step.plan
-    assert directed
+class Directed(Pattern):
+    """A pattern whose steps a model writes."""
+
+    is_planned = True
+
+    task: str
+    with_: dict[str, Any] = Field({}, validation_alias="with", serialization_alias="with")
+    """Values that the planned steps may be given, by name."""
+    shared: OneOrMore = []
+    """The values of `with` that every planned step is given, whatever the plan says."""
+    model: str | None = None
+    agent: str | None = None
+    thinking: bool | Effort = False
+    max_concurrent: int | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _shares_its_own_values(self) -> Self:
+        if unknown := [name for name in self.shared if name not in self.with_]:
+            raise ValueError(f"'shared' names '{unknown[0]}', which is not under 'with'")
+        return self
+
+    def templates(self) -> dict[str, Any]:
+        return {"task": self.task, "with": self.with_}
+
+    def check_director(self, here: Checker) -> None:
+        here.at("model").models(*filter(None, [self.model]))
+        here.at("agent").agents(self.agent or None)
+
+
+class Plan(Directed):
+    agents: OneOrMore = []
+    """Who may be given steps. By default, every agent of the workflow."""
+
+    def team(self) -> list[str]:
+        return self.agents
+
+
+def check(step: Step, here: Checker) -> None:
+    Plan.of(step).check_director(here.at("plan"))
+    here.at("plan", "agents").agents(*Plan.of(step).agents)
+    if not here.workflow.agents:
+        raise here.error("there is no agent to plan for", "add one under 'agents:'")
+
+
+def write(job: StepJob) -> Route:
+    directed = Plan.of(job.step)
     rules = PlanRules(
         agents=directed.agents or list(job.workflow.agents), inputs=list(directed.with_)
     )
@@ -34,15 +82,14 @@ def write(job: StepJob) -> str:
     return roles.run(job, planner(job, directed, PLANNER, rules, duty))
 
 
-def run(job: StepJob) -> str:
-    assert job.step.plan
+def run(job: StepJob) -> Route:
     steps = planned(job, children.ended_children(job, [PLANNER])[PLANNER])
     return children.gather(
-        job, "steps", schedule(job, job.step.plan, steps, "fail", {}, job.feedback)
+        job, "steps", schedule(job, Plan.of(job.step), steps, "fail", {}, job.feedback)
     )
 
 
-def conclude(job: StepJob) -> str:
+def conclude(job: StepJob) -> Route:
     author = children.ended_children(job, [PLANNER])[PLANNER]
     missing = children.shortfall([author])
     names = [step["id"] for step in planned(job, author)]
@@ -114,3 +161,16 @@ def schedule(
     return Schedule(
         context=context, children=list(map(child, steps)), limit=directed.max_concurrent
     )
+
+
+KIND = Kind(
+    "plan",
+    check,
+    [
+        Phase("Write the plan", write, {Route.ENDED: run, Route.FAILED: conclude}),
+        Phase("Run the plan", run, {Route.ENDED: conclude, Route.FAILED: conclude}),
+        Phase("Conclude", conclude),
+    ],
+    "A planner writes a graph of steps, which runs only if it is valid.",
+    Plan,
+)

@@ -6,6 +6,7 @@ from emaos.engine import children
 from emaos.engine.assignment import Brief, Handoff, Overrides
 from emaos.engine.job import StepJob
 from emaos.engine.schedule import Child, Schedule
+from emaos.engine.ticket import Route
 from emaos.providers.markup import paragraphs
 from emaos.spec.format import Agent, OnFailure, Step
 
@@ -34,7 +35,7 @@ def role(
     )
 
 
-def run(job: StepJob, child: Child, **context: Any) -> str:
+def run(job: StepJob, child: Child, **context: Any) -> Route:
     return children.gather(
         job, child.name, Schedule(context=job.child_context(**context), children=[child])
     )

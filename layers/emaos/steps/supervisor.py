@@ -3,14 +3,19 @@
 The machine's `turn` counts rounds. After the author's `rounds`, each rejection adds one more.
 """
 
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff, PlanRules
 from emaos.engine.job import StepJob
+from emaos.engine.ticket import Route
 from emaos.providers.markup import paragraphs, section
-from emaos.spec.format import Supervisor
+from emaos.spec.checker import Checker
+from emaos.spec.format import OneOrMore, Step
 from emaos.steps import plan, roles
+from emaos.steps.kind import Kind, Phase
 from emaos.store.records import StepRecord
 
 SYNTHESIS = ":synthesis"
@@ -22,8 +27,25 @@ _REPORT = (
 )
 
 
-def split(job: StepJob) -> str:
-    supervisor, turn = _settings(job), job.ticket.turn
+class Supervisor(plan.Directed):
+    keeps_children = True
+
+    workers: OneOrMore = Field(min_length=1)
+    rounds: int = Field(1, ge=1, le=20)
+    merge: Literal["synthesize", "list"] = "synthesize"
+    """`list` gives `{id, agent, output}` for each subtask, with a null output where it failed."""
+
+    def team(self) -> list[str]:
+        return self.workers
+
+
+def check(step: Step, here: Checker) -> None:
+    Supervisor.of(step).check_director(here.at("supervisor"))
+    here.at("supervisor", "workers").agents(*Supervisor.of(step).workers)
+
+
+def split(job: StepJob) -> Route:
+    supervisor, turn = Supervisor.of(job.step), job.ticket.turn
     workers = _workers(job, turn)
     rules = PlanRules(
         agents=supervisor.workers,
@@ -44,29 +66,29 @@ def split(job: StepJob) -> str:
     return roles.run(job, planner, feedback=job.assignment.feedback)
 
 
-def delegate(job: StepJob) -> str:
+def delegate(job: StepJob) -> Route:
     turn = job.ticket.turn
     earlier = {name: children.result(record) for name, record in _workers(job, turn).items()}
     steps = plan.planned(job, _planners(job, turn + 1)[_planner(turn)])
     schedule = plan.schedule(
-        job, _settings(job), steps, "partial", earlier, job.assignment.feedback
+        job, Supervisor.of(job.step), steps, "partial", earlier, job.assignment.feedback
     )
     return children.gather(job, f"round-{turn}", schedule)
 
 
-def review(job: StepJob) -> str:
-    turn, rounds = job.ticket.turn, _settings(job).rounds
+def review(job: StepJob) -> Route:
+    turn, rounds = job.ticket.turn, Supervisor.of(job.step).rounds
     has_planned = plan.planned(job, _planners(job, turn + 1)[_planner(turn)])
     job.ticket.turn = turn + 1 if has_planned else max(turn + 1, rounds)
-    return "again" if job.ticket.turn < _all_rounds(job) else "enough"
+    return Route.AGAIN if job.ticket.turn < _all_rounds(job) else Route.ENOUGH
 
 
-def synthesise(job: StepJob) -> str:
-    supervisor, workers = _settings(job), _workers(job, _all_rounds(job))
+def synthesise(job: StepJob) -> Route:
+    supervisor, workers = Supervisor.of(job.step), _workers(job, _all_rounds(job))
     if all(record.status == "failed" for record in workers.values()):
         children.raise_first_failure(workers.values(), of_any_policy=True)
     if supervisor.merge == "list":
-        return "ended"
+        return Route.ENDED
     agent = roles.agent_for(job, supervisor.agent, _REPORT, **plan.director(supervisor))
     text = paragraphs(_rejections(job, len(job.record.feedback)), job.brief.text)
     writer = roles.role(
@@ -75,12 +97,12 @@ def synthesise(job: StepJob) -> str:
     return roles.run(job, writer, feedback=job.assignment.feedback)
 
 
-def conclude(job: StepJob) -> str:
+def conclude(job: StepJob) -> Route:
     rounds = _all_rounds(job)
     report = children.ended_children(job, [SYNTHESIS])
     everyone = _planners(job, rounds) | _workers(job, rounds) | report
     missing = children.shortfall(everyone.values())
-    if _settings(job).merge == "list":
+    if Supervisor.of(job.step).merge == "list":
         return lifecycle.produce(job, job.produced(_listed(job, rounds), missing))
     output = job.blobs.load(children.result(report[SYNTHESIS]).output)
     return lifecycle.produce(job, job.produced(output, missing))
@@ -99,13 +121,8 @@ def _listed(job: StepJob, rounds: int) -> list[dict[str, Any]]:
     ]
 
 
-def _settings(job: StepJob) -> Supervisor:
-    assert job.step.supervisor
-    return job.step.supervisor
-
-
 def _all_rounds(job: StepJob) -> int:
-    return _settings(job).rounds + len(job.record.feedback)
+    return Supervisor.of(job.step).rounds + len(job.record.feedback)
 
 
 def _planner(turn: int) -> str:
@@ -128,3 +145,18 @@ def _findings(workers: dict[str, StepRecord]) -> list[Handoff]:
 def _rejections(job: StepJob, count: int) -> str:
     notes = [section("feedback", entry.text) for entry in job.record.feedback[:count]]
     return paragraphs("Your report was rejected:", *notes) if notes else ""
+
+
+KIND = Kind(
+    "supervisor",
+    check,
+    [
+        Phase("Split the task", split, {Route.ENDED: delegate, Route.FAILED: conclude}),
+        Phase("Delegate to workers", delegate, {Route.ENDED: review, Route.FAILED: conclude}),
+        Phase("Review", review, {Route.AGAIN: split, Route.ENOUGH: synthesise}),
+        Phase("Synthesise", synthesise, {Route.ENDED: conclude, Route.FAILED: conclude}),
+        Phase("Conclude", conclude),
+    ],
+    "A supervisor splits a task among workers, may order more, and writes the report.",
+    Supervisor,
+)

@@ -38,6 +38,10 @@ class Ref(BaseModel):
         return {"value": json.loads(self.text)}
 
 
+def is_by_hash(logged: Any) -> bool:
+    return isinstance(logged, dict) and logged.keys() == {"sha256", "size"}
+
+
 class Blobs:
     """One tenant's values. What `load` returns is shared, so callers must not change it."""
 
@@ -59,6 +63,16 @@ class Blobs:
     def load_as(self, model: type[M], ref: Ref) -> M:
         parsed: M = self._parse(ref, model.model_validate_json)
         return parsed
+
+    def with_values(self, entry: dict[str, Any]) -> dict[str, Any]:
+        """An entry of the audit log, with each value in place of what `Ref.for_audit` wrote."""
+
+        def value(part: Any) -> Any:
+            if is_by_hash(part):
+                return self.load(Ref(**part))
+            return part["value"] if isinstance(part, dict) and part.keys() == {"value"} else part
+
+        return {key: value(part) for key, part in entry.items()}
 
     def _parse(self, ref: Ref, parser: Any) -> Any:
         if ref.sha256 is None:
@@ -86,9 +100,7 @@ class Blobs:
             self._put(name, data, IfNoneMatch="*")
         except ClientError as error:
             code = error.response["Error"]["Code"]
-            if (
-                code == "ConditionalRequestConflict"
-            ):  # Another write of the same value is under way.
+            if code == "ConditionalRequestConflict":  # The same value is being written.
                 self._add(name, data)
             elif code == "PreconditionFailed":  # Retention must still learn that it is in use.
                 self._put(f"{name}{USED}{secrets.token_hex(8)}", b"", IfNoneMatch="*")

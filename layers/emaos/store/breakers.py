@@ -3,9 +3,9 @@
 import time
 
 from emaos.store.calls import CallRecord
-from emaos.store.records import FORMAT
+from emaos.store.records import FORMAT, Row
 from emaos.store.run_store import RunStore
-from emaos.store.table import Refused, Row
+from emaos.store.table import Refused
 
 BREAKERS = "breakers"
 FAILURES = 5

@@ -16,9 +16,9 @@ from pydantic import BaseModel
 
 from emaos.base.errors import Interrupted
 from emaos.spec.models import Tokens
-from emaos.store.records import FORMAT
+from emaos.store.records import FORMAT, JournalId, Row, Stored
 from emaos.store.run_store import RunStore
-from emaos.store.table import Refused, Row, Table
+from emaos.store.table import Refused, Table
 
 RUN = "run"
 FULL_WIDTH = 1000
@@ -32,7 +32,7 @@ class Cap(BaseModel):
     agents: int | None = None
 
 
-class Hold(BaseModel):
+class Hold(Stored):
     id: str
     """The same for every try of one call, so that a successor finds what a dead worker held."""
     nonce: str
@@ -41,7 +41,7 @@ class Hold(BaseModel):
     output: int
     scopes: list[str]
     path: str
-    journal_id: int
+    journal_id: JournalId
     key: str
     expires: float
     generation: int = 0
@@ -71,7 +71,7 @@ def today(usd: Decimal) -> Cap:
 class Ledger:
     def __init__(self, store: RunStore) -> None:
         self._store = store
-        self._table = Table(store.deployment, store.deployment.resources.budget_table)
+        self._table = Table(store.deployment, "budget")
 
     def reserve(self, hold: Hold, caps: Sequence[Cap], concurrency: int) -> None:
         """Hold the amount under every cap, or under none. The run's own cap comes first."""

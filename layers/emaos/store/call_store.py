@@ -2,20 +2,22 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from emaos.base.encoding import digest
 from emaos.store.blobs import Ref
+from emaos.store.breakers import BREAKERS, Breaker
 from emaos.store.calls import CallRecord, call_key
-from emaos.store.records import FORMAT
+from emaos.store.records import FORMAT, Row, Write
 from emaos.store.run_store import RunStore
-from emaos.store.table import Refused, Row, Write
+from emaos.store.table import Refused
 
-STOP = "stop"
+_STOP = "stop"
 
 
 class CallStore:
     def __init__(self, store: RunStore) -> None:
-        self._table, self._pk = store.calls, store.pk
+        self._store, self._table, self._pk = store, store.calls, store.pk
 
     def get(self, call_id: str) -> CallRecord | None:
         row = self._table.get(self._pk, call_key(call_id))
@@ -25,9 +27,32 @@ class CallStore:
         rows = self._table.get_many(self._pk, map(call_key, ids)).values()
         return {record.request.id: record for record in map(CallRecord.from_row, rows)}
 
-    def with_effects(self) -> list[CallRecord]:
-        records = map(CallRecord.from_row, self._table.query(self._pk, call_key("")))
-        return [record for record in records if record.has_effects]
+    def all(self) -> Iterator[CallRecord]:
+        return map(CallRecord.from_row, self._table.query(self._pk, call_key("")))
+
+    def for_worker(self, ids: Iterable[str]) -> list[tuple[CallRecord, Breaker, bool]]:
+        """In one read: each call, its tool's breaker, and whether the call has been stopped."""
+        rows = self._table.get_many(self._pk, [*map(call_key, ids), _STOP, BREAKERS])
+        stop, breakers = rows.pop(_STOP, None), rows.pop(BREAKERS, {})
+        records = map(CallRecord.from_row, rows.values())
+        return [(r, Breaker(self._store, r, breakers), _is_stopped(stop, r)) for r in records]
+
+    def note_edit(self, resource: Any, edit: str) -> list[str]:
+        """Returns the run's edits to this resource, in order."""
+        try:
+            row = self._table.update(
+                self._pk,
+                f"edits#{digest(resource)}",
+                "SET #edits = list_append(if_not_exists(#edits, :none), :new), #format = :format",
+                "attribute_not_exists(#edits) OR NOT contains(#edits, :edit)",
+                none=[],
+                new=[edit],
+                edit=edit,
+                format=FORMAT,
+            )
+        except Refused as noted_before:
+            row = noted_before.row
+        return list(row["edits"])
 
     def index(self, record: CallRecord) -> list[Write]:
         confirmed = ["confirmed"] if record.confirmed_by else []
@@ -49,9 +74,7 @@ class CallStore:
     def signed(self, prefix: str, after: str = "") -> Iterator[tuple[str, str]]:
         """The place and id of each call whose signature, then input's digest, starts so."""
         first = f"signature#{prefix}#"
-        query = {"KeyConditionExpression": "pk = :pk AND sk BETWEEN :first AND :last", "Limit": 25}
-        start = f"{after}~" if after else first
-        rows = self._table.pages("query", query, pk=self._pk, first=start, last=f"{first}~")
+        rows = self._table.between(self._pk, f"{after}~" if after else first, f"{first}~", Limit=25)
         return ((row["sk"], row["call"]) for row in rows)
 
     def cursor(self, search: str) -> str:
@@ -85,10 +108,10 @@ class CallStore:
         row = {"format": FORMAT, "resumes": resumes}
         is_later = "attribute_not_exists(pk) OR #resumes < :resumes"
         with contextlib.suppress(Refused):
-            self._table.write(self._table.put(self._pk, STOP, row, is_later, resumes=resumes))
+            self._table.write(self._table.put(self._pk, _STOP, row, is_later, resumes=resumes))
 
     def is_stopped(self, record: CallRecord) -> bool:
-        return is_stopped(self._table.get(self._pk, STOP), record)
+        return _is_stopped(self._table.get(self._pk, _STOP), record)
 
     def _listed(self, name: str) -> list[CallRecord]:
         ids = (row["call"] for row in self._table.query(self._pk, f"{name}#"))
@@ -99,7 +122,7 @@ class CallStore:
         return self._table.put(self._pk, f"{name}#{record.request.id}", row)
 
 
-def is_stopped(stop: Row | None, record: CallRecord) -> bool:
+def _is_stopped(stop: Row | None, record: CallRecord) -> bool:
     return bool(stop and record.resumes <= stop["resumes"])
 
 

@@ -1,18 +1,21 @@
 """A tool call's row: the engine orders it, and the tools function carries it out."""
 
+import json
 import time
 from decimal import Decimal
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
-from emaos.base.encoding import clip, digest
+from emaos.base.encoding import clip, digest, to_text
 from emaos.spec.catalog import Traits
 from emaos.store.blobs import Blobs, Ref
-from emaos.store.records import MESSAGE_LENGTH, Versioned
+from emaos.store.records import MESSAGE_LENGTH, JournalId, Stored, Versioned
 
 TRIES = 3
+DIED = "its worker died during the call"
+
 
 State = Literal["new", "ordered", "started", "suspended", "done", "failed", "unknown"]
 """`failed` means that the call had no effect, or may be repeated. `new` is yet to be ordered."""
@@ -32,6 +35,14 @@ class CallRequest(BaseModel):
     approved_code: str | None = None
     """The digest of the only version of the tool that may run, since a person agreed to that."""
 
+    def loaded(self, blobs: Blobs) -> Any:
+        """The arguments. Large ones are read afresh, since a tool may change what it is given."""
+        large = {k: json.loads(blobs.read(str(r.sha256))) for k, r in self.large_arguments.items()}
+        return blobs.load(self.arguments) | large if large else blobs.load(self.arguments)
+
+    def spelt(self, blobs: Blobs, length: int) -> str:
+        return f"{self.name}({clip(to_text(self.loaded(blobs)), length)})"
+
 
 class Inspection(BaseModel):
     """What the deployed code says of a call, without making it."""
@@ -42,22 +53,22 @@ class Inspection(BaseModel):
     """Of the arguments as the tool would get them, if they are valid."""
 
 
-class Claim(BaseModel):
+class Claim(Stored):
     """The attempt of a step that a call with side effects counts for."""
 
     step: str
-    journal_id: int
+    journal_id: JournalId
     fingerprint: str = ""
     rejections: int = 0
     """How often the written step that it belongs to had been rejected."""
-    request: str | None = None
+    request: Annotated[str | None, Field(alias="order")] = None
     """The id of the attempt's own request, which this call stands for."""
 
 
 class CallRecord(Versioned):
     table: ClassVar[str] = "calls"
 
-    request: CallRequest
+    request: Annotated[CallRequest, Field(alias="order")]
     step: str
     attempt: int = 1
     caller: str | None = None

@@ -1,59 +1,53 @@
-"""What happens in a run: every event is an audit entry, and the main ones also go on the bus."""
+"""What can happen in a run. Each event is an audit entry, and its fields are the entry's keys."""
 
-import secrets
 import time
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar, dataclass_transform
 
 from pydantic import BaseModel
 
-from emaos.base import xray
-from emaos.base.deployment import Deployment
-from emaos.base.encoding import to_json
-from emaos.store import metrics
+from emaos.base.encoding import iso
+from emaos.documents.files import File
+from emaos.spec.format import RunBudget
+from emaos.spec.models import Tokens
 from emaos.store.blobs import Ref
 
-SOURCE = "emaos"
-ENTRY = "entry#"
-_ON_THE_BUS = ("run.", "step.", "task.", "work.ahead", "audit.")
-_PUBLIC_DETAILS = ("status", "attempt", "code", "score", "workflow", "kind", "start", "memory")
+
+class Execution(BaseModel):
+    """What the dispatcher needs to start a state machine."""
+
+    machine: str
+    name: str
+    input: str
 
 
-def iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")[:-6] + "Z"
-
-
+@dataclass_transform(kw_only_default=True)
 @dataclass
 class Event:
-    type: str
+    type: ClassVar[str]
+    is_audited: ClassVar[bool] = True
+
     step_id: str | None = None
-    details: dict[str, Any] = field(default_factory=dict)
-    audited: bool = True
+    _: KW_ONLY
+    start: Execution | None = None
+    is_for_memory: bool = False
     time_ns: int = field(default_factory=time.time_ns)
 
-    def entry_key(self) -> str:
-        return f"{ENTRY}{self.time_ns:020}#{secrets.token_hex(4)}"
+    def __init_subclass__(cls, type: str = "") -> None:
+        cls.type = type
+        EVENTS[type] = dataclass(cls, kw_only=True)
 
-    def entry(self, run_id: str) -> dict[str, Any]:
-        return {**self._head(run_id), **self.plain_details()}
+    def head(self, run_id: str) -> dict[str, Any]:
+        when = iso(self.time_ns / 1e9)
+        return {"type": self.type, "run_id": run_id, "step_id": self.step_id or None, "time": when}
 
-    def plain_details(self) -> dict[str, Any]:
-        return {k: _plain(v) for k, v in self.details.items() if v is not None and k != "start"}
+    def body(self) -> dict[str, Any]:
+        """A subclass's own fields, as JSON."""
+        own = (pair for pair in vars(self).items() if pair[0] not in Event.__dataclass_fields__)
+        return {name: _plain(value) for name, value in own if value is not None}
 
-    def notice(self, tenant: str, run_id: str) -> dict[str, Any]:
-        """What subscribers get: no text of a user's or a model's."""
-        details = {key: self.details[key] for key in _PUBLIC_DETAILS if key in self.details}
-        return {**self._head(run_id), "tenant": tenant, **details}
 
-    def _head(self, run_id: str) -> dict[str, Any]:
-        moment = iso(self.time_ns / 1e9)
-        return {
-            "type": self.type,
-            "run_id": run_id,
-            "step_id": self.step_id or None,
-            "time": moment,
-        }
+EVENTS: dict[str, type[Event]] = {}
 
 
 def _plain(value: Any) -> Any:
@@ -62,26 +56,202 @@ def _plain(value: Any) -> Any:
     return value.model_dump(mode="json") if isinstance(value, BaseModel) else value
 
 
-def publish(
-    deployment: Deployment, tenant: str, run_id: str, events: list[Event], trace: str = ""
-) -> None:
-    """Best effort: the watchdog makes up for any event that a run depends on."""
-    metrics.count(deployment.resources.name, events)
-    entries = [
-        {
-            "EventBusName": deployment.resources.bus,
-            "Source": SOURCE,
-            "DetailType": event.type,
-            "Detail": to_json(event.notice(tenant, run_id)),
-            **({"TraceHeader": xray.header_for(trace)} if trace else {}),
-        }
-        for event in events
-        if event.type.startswith(_ON_THE_BUS)
-    ]
-    for start in range(0, len(entries), 10):
-        unsent = entries[start : start + 10]
-        for _ in range(3):
-            results = deployment.client("events").put_events(Entries=unsent)["Entries"]
-            unsent = [e for e, result in zip(unsent, results, strict=True) if "ErrorCode" in result]
-            if not unsent:
-                break
+class RunStarted(Event, type="run.started"):
+    workflow: str
+    caller: str | None
+    budget: RunBudget
+    forked_from: str | None
+    definition: Ref
+    input: Ref
+
+
+class RunResumed(Event, type="run.resumed"):
+    by: str | None
+    budget: RunBudget
+
+
+class RunWaiting(Event, type="run.waiting"): ...
+
+
+class RunFinished(Event, type="run.finished"):
+    status: str
+    by: str | None = None
+    output: Ref | None = None
+    usage: BaseModel | None = None
+    code: str | None = None
+    message: str | None = None
+
+
+class StepReady(Event, type="step.ready"):
+    kind: str
+
+
+class StepRestarted(Event, type="step.restarted"):
+    is_audited = False
+
+
+class StepCompleted(Event, type="step.completed"):
+    """An attempt has a result, which may yet be rejected."""
+
+    attempt: int
+    status: str
+    output: Ref | None = None
+
+
+class StepRejected(Event, type="step.rejected"):
+    score: float
+    attempt: int
+    feedback: str
+
+
+class StepWaiting(Event, type="step.waiting"):
+    kind: str
+    prompt: Ref
+    details: Ref | None
+    code: str | None = None
+
+
+class StepEnded(Event):
+    score: float | None = None
+    feedback: str | None = None
+    status: str
+    attempt: int
+    code: str | None = None
+    message: str | None = None
+
+
+class StepApproved(StepEnded, type="step.approved"): ...
+
+
+class StepFailed(StepEnded, type="step.failed"): ...
+
+
+class StepSkipped(StepEnded, type="step.skipped"): ...
+
+
+class StepCancelled(StepEnded, type="step.cancelled"): ...
+
+
+class TaskPlanned(Event, type="task.planned"):
+    plan: Ref
+
+
+class ResultReused(Event, type="result.reused"):
+    from_run: str | None
+    output: Ref | None
+
+
+class WorkAhead(Event, type="work.ahead"): ...
+
+
+class WorkDiscarded(Event, type="work.discarded"):
+    spent: dict[str, Any]
+
+
+class WorkerReplaced(Event, type="worker.replaced"):
+    reason: str
+
+
+class ModelBilled(Event):
+    tokens: Tokens
+    usd: str
+
+
+class ModelCalled(ModelBilled, type="model.called"):
+    call: str
+    attempt: int
+    agent: str
+    model: str
+    prompt: Ref
+    reply: Ref
+    seconds: float
+
+
+class ModelEmbedded(ModelBilled, type="model.embedded"):
+    model: str
+
+
+class ModelLost(ModelBilled, type="model.lost"):
+    reason: str
+
+
+class ModelRefused(Event, type="model.refused"):
+    reason: str
+
+
+class ToolEvent(Event):
+    tool: str
+    call: str | None = None
+    arguments: Ref | None = None
+    large_arguments: dict[str, Ref] | None = None
+
+    def body(self) -> dict[str, Any]:
+        own = super().body()
+        own.pop("large_arguments", None)
+        large = (self.large_arguments or {}).items()
+        return own | {f"arguments.{name}": ref.for_audit() for name, ref in large}
+
+
+class ToolOrdered(ToolEvent, type="tool.ordered"): ...
+
+
+class ToolRefused(ToolEvent, type="tool.refused"):
+    reason: str
+
+
+class ToolReused(ToolEvent, type="tool.reused"):
+    from_step: str
+    result: Ref | None
+    attempt: int
+
+
+class ToolCalled(ToolEvent, type="tool.called"):
+    outcome: str
+    result: Ref | None
+    error: Ref | None
+    partial: str | None
+    by: str | None
+    code_digest: str | None
+    attempt: int
+    tries: int
+    started: float | None
+    seconds: float
+
+
+class CheckCalled(ToolCalled, type="check.called"): ...
+
+
+class ClassCalled(ToolCalled, type="class.called"): ...
+
+
+class MemoryRecalled(Event, type="memory.recalled"):
+    attempt: int
+    query: str | None
+    entries: Ref
+
+
+class PersonAnswered(Event, type="person.answered"):
+    approved: bool
+    by: str
+    comment: str
+    value: Ref | None
+    kind: str
+    question: str | None = None
+    prompt: Ref | None = None
+    details: Ref | None = None
+
+
+class PersonAccepted(Event, type="person.accepted"):
+    by: str
+    comment: str
+    item: str
+    document: File
+    fields: Ref
+    changes: Ref
+
+
+class PersonCorrected(PersonAccepted, type="person.corrected"): ...
+
+
+class AuditRequested(Event, type="audit.requested"):
+    is_audited = False

@@ -17,10 +17,7 @@ _QUEUED = "queued#"
 
 class Queue:
     def __init__(self, deployment: Deployment, tenant: str) -> None:
-        self._table, self._pk = (
-            Table(deployment, deployment.resources.runs_table),
-            f"{tenant}##inbox",
-        )
+        self._table, self._pk = Table(deployment, "runs"), f"{tenant}##inbox"
 
     def find(self, run_id: str) -> InboxUpload | None:
         """An upload stays known after it has left the queue, so it never runs again."""
@@ -46,8 +43,7 @@ class Queue:
 
     def front(self, width: int) -> Iterator[tuple[InboxUpload, bool]]:
         """The first uploads, each with whether its run is known to have started."""
-        query = {"KeyConditionExpression": "pk = :pk AND begins_with(sk, :prefix)", "Limit": width}
-        for row in islice(self._table.pages("query", query, pk=self._pk, prefix=_QUEUED), width):
+        for row in islice(self._table.query(self._pk, _QUEUED, Limit=width), width):
             yield InboxUpload.model_validate_json(row["body"]), "started" in row
 
     def note_started(self, upload: InboxUpload) -> None:
@@ -63,13 +59,18 @@ class Queue:
         row = {"format": FORMAT, "body": body}
         self._table.write(self._table.put(self._pk, f"upload#{upload.run_id}", row))
 
+    def clear(self) -> int:
+        """Returns how many rows there were."""
+        self._table.delete(rows := list(self._table.query(self._pk)))
+        return len(rows)
+
     def leave(self, upload: InboxUpload) -> None:
         self._table.delete([{"pk": self._pk, "sk": _key(upload)}])
 
 
 def all_queued(deployment: Deployment) -> Iterator[InboxUpload]:
     """Every tenant's. It reads the whole table."""
-    table = Table(deployment, deployment.resources.runs_table)
+    table = Table(deployment, "runs")
     for row in table.pages("scan", {"FilterExpression": "begins_with(sk, :kind)"}, kind=_QUEUED):
         yield InboxUpload.model_validate_json(row["body"])
 

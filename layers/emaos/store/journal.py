@@ -1,4 +1,4 @@
-"""What one take of a step has already done. Replaying it costs nothing."""
+"""What one attempt of a step has already done. Replaying it costs nothing."""
 
 from collections.abc import Sequence
 from typing import TypeVar

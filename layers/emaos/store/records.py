@@ -5,17 +5,16 @@ import re
 import time
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from emaos.base.encoding import clip
 from emaos.base.errors import Code, UserError
 from emaos.documents.files import File
-from emaos.spec.format import Kind, OnFailure, RunBudget
+from emaos.spec.format import OnFailure, Pattern, RunBudget, pattern_of
 from emaos.store.blobs import Blobs, Ref
-from emaos.store.events import Event
-from emaos.store.table import Row
+from emaos.store.events import EVENTS, Event
 
 FORMAT = 1
 ROOT = ""
@@ -26,6 +25,26 @@ INLINE_TRACE_BYTES = 500
 RunStatus = Literal["running", "waiting", "complete", "partial", "failed", "cancelled"]
 StepStatus = Literal[RunStatus, "pending", "skipped"]
 UNFINISHED = ("pending", "running", "waiting")
+
+
+CONSENT = ("approval", "escalation")
+"""The kinds of question that a workflow itself asks. Each starts its questions' keys."""
+
+Row = dict[str, Any]
+
+Write = dict[str, Any]
+"""One action of a transaction."""
+
+
+class Stored(BaseModel):
+    """An alias is a field's name in stored JSON. It must stay, since fingerprints hash that."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+
+Epoch = Annotated[int, Field(alias="life")]
+FirstEpoch = Annotated[int, Field(alias="edition")]
+JournalId = Annotated[int, Field(alias="take")]
 
 
 class Failure(BaseModel):
@@ -41,7 +60,7 @@ class Failure(BaseModel):
         return clip(message, MESSAGE_LENGTH)
 
 
-class Result(BaseModel):
+class Result(Stored):
     """What a step hands to those after it."""
 
     source: str
@@ -57,7 +76,7 @@ class Result(BaseModel):
     trace: Ref | None = None
     missing: list[str] = []
     """What was left undone, in this step or before it."""
-    unhandled: list[str] = []
+    unhandled: Annotated[list[str], Field(alias="unheeded")] = []
     """Failed or partial steps, this one or earlier, whose status no `when` has read since."""
     is_cached: bool = False
     is_personal: bool | None = None
@@ -115,18 +134,18 @@ class Speculation(BaseModel):
         """Keep the events that tell of the step's progress, and return the others."""
         others = []
         for event in events:
-            if event.type.startswith("step.") and event.audited:
-                self.events.append((event.type, event.step_id, event.plain_details()))
+            if event.type.startswith("step.") and event.is_audited:
+                self.events.append((event.type, event.step_id, event.body()))
             else:
                 others.append(event)
         return others
 
     def release(self, later: Iterable[Event] = ()) -> list[Event]:
         others = self.hold(later)
-        return others + [Event(*event) for event in self.events]
+        return others + [EVENTS[type](path, **body) for type, path, body in self.events]
 
 
-class Versioned(BaseModel):
+class Versioned(Stored):
     """Saved whole, and only over the version that was read."""
 
     table: ClassVar[str] = "runs"
@@ -206,14 +225,14 @@ class Stop(BaseModel):
         return isinstance(output, str) and len(output) >= self.characters
 
 
-class Origin(BaseModel):
+class Origin(Stored):
     """The batch that a step was started in."""
 
     parent: str
     batch: str
     name: str
-    epoch: int
-    first_epoch: int
+    epoch: Epoch
+    first_epoch: FirstEpoch
     slot: int | None = None
     votes: bool = False
     stop: Stop | None = None
@@ -221,7 +240,7 @@ class Origin(BaseModel):
 
 class StepRecord(Versioned):
     path: str
-    kind: Kind
+    kind: str
     origin: Origin | None = None
     on_failure: OnFailure = "fail"
     assignment: Ref
@@ -235,19 +254,20 @@ class StepRecord(Versioned):
     """Produced, and accepted only once the status says so."""
 
     generation: int = 1
-    """Counts executions. Only the latest may write."""
-    take: int = 1
-    """Counts fresh starts, each with a journal of its own."""
-    epoch: int = 1
-    """Counts the times that the step's children had to be gone through."""
-    first_epoch: int = 1
-    """Children of an earlier first_epoch are no longer part of the run."""
+    """Advances with each new execution. Only the latest may write."""
+    epoch: Epoch = 1
+    """Advances at each resume and rejection. The step then goes through its children again."""
+    first_epoch: FirstEpoch = 1
+    """The epoch in which its work was last thrown away. Older children have left the run."""
     attempts: int = 1
+    """Advances whenever the step is done again, as opposed to carried on. Users see it."""
     rejections: int = 0
+    """Counts against the critic's `attempts`. A resume that does the step again resets it."""
     replacements: int = 0
+    """Counts the executions that the watchdog replaced, so that it can give up."""
     feedback: list[Feedback] = []
 
-    ahead: Speculation | None = None
+    speculation: Annotated[Speculation | None, Field(alias="ahead")] = None
     awaiting: str | None = None
     """The batch of children that the step waits for."""
     question: QuestionRecord | None = None
@@ -289,6 +309,21 @@ class StepRecord(Versioned):
     def is_leaf(self) -> bool:
         return self.kind in ("agent", "tool")
 
+    @property
+    def pattern(self) -> type[Pattern]:
+        return pattern_of(self.kind)
+
+    @property
+    def journal_id(self) -> int:
+        """A leaf's journal is the work that it keeps. A pattern's has only one verdict."""
+        return self.first_epoch if self.is_leaf else self.epoch
+
+
+class Seal(BaseModel):
+    line: dict[str, Any]
+    covers: Ref
+    """The key and hash of each entry in the segment, in order."""
+
 
 def step_key(path: str) -> str:
     return f"step#{path}"
@@ -303,6 +338,11 @@ def ancestors_of(path: str) -> list[str]:
     """The paths of the steps that contain this one, the outermost first."""
     inner = [path[: separator.start()] for separator in re.finditer("[/:]", path)]
     return [ROOT, *inner] if path else []
+
+
+def as_written(path: str) -> str:
+    """One name for all of a fan-out's items, such as `study/*`."""
+    return re.sub(r"(?<=/)\d+(?=[/:]|$)", "*", path)
 
 
 def contains(outer: str, inner: str) -> bool:

@@ -1,16 +1,27 @@
 """Reading and writing one run."""
 
-from collections.abc import Callable, Iterable, Sequence
+import json
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 from emaos.base.deployment import Deployment
 from emaos.base.encoding import to_json
 from emaos.base.errors import NotFound
 from emaos.store.blobs import Blobs
-from emaos.store.events import Event, publish
-from emaos.store.notes import notes_for
-from emaos.store.records import FORMAT, RunRecord, StepRecord, Versioned, step_key
-from emaos.store.table import Refused, Row, Table, Write
+from emaos.store.bus import publish
+from emaos.store.events import Event
+from emaos.store.notes import Notes
+from emaos.store.records import FORMAT, Row, RunRecord, Seal, StepRecord, Versioned, Write, step_key
+from emaos.store.table import Refused, Table
+
+ENTRY, _SEAL = "entry#", "seal#"
+
+
+def entry_key(time_ns: int) -> str:
+    return f"{ENTRY}{time_ns:020}"
 
 
 class VersionConflict(Exception):
@@ -22,18 +33,18 @@ class RunStore:
         self.deployment, self.tenant, self.run_id = deployment, tenant, run_id
         self.pk = f"{tenant}#{run_id}"
         self.blobs = Blobs(deployment, tenant)
-        self.runs = Table(deployment, deployment.resources.runs_table)
+        self.runs = Table(deployment, "runs")
         self._unannounced: list[Event] = []
         self._trace = ""
         self._uses_memory: bool = False
 
     @cached_property
     def audit(self) -> Table:
-        return Table(self.deployment, self.deployment.resources.audit_table)
+        return Table(self.deployment, "audit")
 
     @cached_property
     def calls(self) -> Table:
-        return Table(self.deployment, self.deployment.resources.calls_table)
+        return Table(self.deployment, "calls")
 
     def find_run(self) -> RunRecord | None:
         row = self.runs.get(self.pk, "run")
@@ -63,16 +74,38 @@ class RunStore:
         rows = self.runs.get_many(self.pk, map(step_key, paths)).values()
         return {record.path: record for record in map(StepRecord.from_row, rows)}
 
-    def all_steps(self) -> list[StepRecord]:
-        return [StepRecord.from_row(row) for row in self.runs.query(self.pk, step_key(""))]
+    def all_steps(self, prefix: str = "") -> list[StepRecord]:
+        return [StepRecord.from_row(row) for row in self.runs.query(self.pk, step_key(prefix))]
+
+    def has_more_steps_than(self, count: int) -> bool:
+        keys = self.runs.query(self.pk, step_key(""), ProjectionExpression="sk", Limit=count + 1)
+        return any(islice(keys, count, None))
+
+    def entries(self, after: str = "", **options: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The audit log's entries with their keys, which sort by time."""
+        rows = self.audit.between(self.pk, f"{after}~" if after else ENTRY, f"{ENTRY}~", **options)
+        return ((row["sk"], json.loads(row["body"])) for row in rows)
+
+    def seals(self) -> list[Seal]:
+        return [Seal.model_validate_json(row["body"]) for row in self.audit.query(self.pk, _SEAL)]
+
+    def add_seal(self, seal: Seal) -> None:
+        row = {"format": FORMAT, "body": seal.model_dump_json()}
+        self.save(also=[self.audit.insert(self.pk, f"{_SEAL}{seal.line['number']:06}", row)])
+
+    def reserve_id(self, request: str) -> Write:
+        """A fork writes rows before its run exists, so the id is first made one request's alone."""
+        row = {"format": FORMAT, "request": request}
+        is_ours = "attribute_not_exists(pk) OR #request = :request"
+        return self.runs.put(self.pk, "request", row, is_ours, request=request)
 
     def save(
         self, *records: Versioned, events: Sequence[Event] = (), also: Sequence[Write] = ()
     ) -> None:
         """One transaction holds a change and its audit entries, so neither exists alone."""
-        entries = [self._entry(event) for event in events if event.audited]
+        entries = [self._entry(event) for event in events if event.is_audited]
         if self._uses_memory:
-            entries += notes_for(self.runs, self.tenant, self.run_id, events)
+            entries += Notes(self.deployment, self.tenant).about(self.run_id, events)
         try:
             self.runs.write(*(self._put(r, r.version + 1) for r in records), *also, *entries)
         except Refused as refusal:
@@ -111,5 +144,5 @@ class RunStore:
         )
 
     def _entry(self, event: Event) -> Write:
-        row = {"format": FORMAT, "body": to_json(event.entry(self.run_id))}
-        return self.audit.insert(self.pk, event.entry_key(), row)
+        row = {"format": FORMAT, "body": to_json(event.head(self.run_id) | event.body())}
+        return self.audit.insert(self.pk, f"{entry_key(event.time_ns)}#{secrets.token_hex(4)}", row)

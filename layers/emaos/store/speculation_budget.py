@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from emaos.spec.format import RunBudget
 from emaos.store.budget import RUN, Cap
-from emaos.store.records import FORMAT, Speculation
+from emaos.store.records import FORMAT, Speculation, Write
 from emaos.store.run_store import RunStore
-from emaos.store.table import Table, Write
+from emaos.store.table import Table
 
 SCOPE = "ahead"
 TOLERATED_LOSSES = 2
@@ -31,6 +31,8 @@ def is_worthwhile(store: RunStore, budget: RunBudget) -> bool:
 
 def won(store: RunStore, kept: Sequence[Speculation]) -> list[Write]:
     """To be saved with the records whose work is kept, so that it counts once."""
+    if not kept:
+        return []
     table, writes = _table(store), _score(store, "won", len(kept))
     if tokens := sum(ahead.tokens for ahead in kept):
         change = "ADD #usd :usd, #spent_usd :usd, #tokens :tokens, #input_tokens :tokens"
@@ -45,12 +47,8 @@ def lost(store: RunStore) -> list[Write]:
 
 def _score(store: RunStore, outcome: str, count: int) -> list[Write]:
     change = f"SET #format = :format ADD #{outcome} :count"
-    return (
-        [_table(store).change(store.pk, _SCORE, change, count=count, format=FORMAT)]
-        if count
-        else []
-    )
+    return [_table(store).change(store.pk, _SCORE, change, count=count, format=FORMAT)]
 
 
 def _table(store: RunStore) -> Table:
-    return Table(store.deployment, store.deployment.resources.budget_table)
+    return Table(store.deployment, "budget")

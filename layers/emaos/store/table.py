@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 
+from boto3.dynamodb.table import BatchWriter
 from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
 from botocore.exceptions import ClientError
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random_exponential
 
 from emaos.base.deployment import Deployment
+from emaos.store.records import Row, Write
 
-Row = dict[str, Any]
-Write = dict[str, Any]
-"""One action of a transaction."""
+TableName = Literal["runs", "budget", "audit", "calls", "delegation", "memory"]
 
 _encode, _decode = TypeSerializer().serialize, TypeDeserializer().deserialize
 
@@ -46,8 +46,9 @@ _retry_conflicts = retry(
 class Table:
     """In expressions, `#x` is the attribute x unless `names` says otherwise, and `:x` a keyword."""
 
-    def __init__(self, deployment: Deployment, name: str) -> None:
-        self._client, self._name = deployment.client("dynamodb"), name
+    def __init__(self, deployment: Deployment, name: TableName) -> None:
+        self._client = deployment.client("dynamodb")
+        self._name = getattr(deployment.resources, f"{name}_table")
 
     def get(self, pk: str, sk: str) -> Row | None:
         found = self._client.get_item(**self._at(pk, sk), ConsistentRead=True)
@@ -64,21 +65,23 @@ class Table:
             wanted = wanted[100:] + left
         return {row["sk"]: row for row in rows}
 
-    def query(self, pk: str, prefix: str = "") -> Iterator[Row]:
-        condition = "pk = :pk AND begins_with(sk, :prefix)" if prefix else "pk = :pk"
-        return self.pages("query", {"KeyConditionExpression": condition}, pk=pk, prefix=prefix)
+    def query(self, pk: str, prefix: str = "", **options: Any) -> Iterator[Row]:
+        keys = "pk = :pk AND begins_with(sk, :prefix)" if prefix else "pk = :pk"
+        return self.pages(
+            "query", {"KeyConditionExpression": keys, **options}, pk=pk, prefix=prefix
+        )
+
+    def between(self, pk: str, first: str, last: str, **options: Any) -> Iterator[Row]:
+        request = {"KeyConditionExpression": "pk = :pk AND sk BETWEEN :first AND :last", **options}
+        return self.pages("query", request, pk=pk, first=first, last=max(first, last))
 
     def pages(self, operation: str, request: dict[str, Any], /, **values: Any) -> Iterator[Row]:
         """Every row of a query or scan, read as it is needed."""
         expressions = {key: text for key, text in request.items() if key.endswith("Expression")}
         request = {"TableName": self._name, **request, **_bind(expressions, {}, values)}
         request["ConsistentRead"] = "IndexName" not in request
-        while True:
-            page = getattr(self._client, operation)(**request)
+        for page in self._client.get_paginator(operation).paginate(**request):
             yield from map(_row, page["Items"])
-            if "LastEvaluatedKey" not in page:
-                return
-            request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 
     def update(
         self,
@@ -129,10 +132,9 @@ class Table:
             self._send("transact_write_items", TransactItems=list(writes))
 
     def delete(self, rows: Iterable[Row]) -> None:
-        left = [{"DeleteRequest": {"Key": self._at(r["pk"], r["sk"])["Key"]}} for r in rows]
-        while left:
-            done = self._client.batch_write_item(RequestItems={self._name: left[:25]})
-            left = left[25:] + done.get("UnprocessedItems", {}).get(self._name, [])
+        with BatchWriter(self._name, self._client) as batch:
+            for row in rows:
+                batch.delete_item(Key=self._at(row["pk"], row["sk"])["Key"])
 
     @_retry_conflicts
     def _send(self, operation: str, **request: Any) -> Any:

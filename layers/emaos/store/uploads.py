@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from emaos.base.encoding import digest
 from emaos.base.errors import UserError
-from emaos.service.inputs import checked_name
 from emaos.store.blobs import Ref
+from emaos.store.names import checked_name
 
 INBOX = "inbox/"
 RUN_PREFIX = "s3-"

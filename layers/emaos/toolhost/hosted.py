@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from threading import Lock
 from typing import Any, Literal
 
@@ -12,17 +11,17 @@ from pydantic_core import to_jsonable_python
 
 from emaos.base.deployment import own_deployment
 from emaos.base.encoding import clip, nests_deeper, to_json
+from emaos.base.environment import TRACE_VARIABLE, environment
 from emaos.base.errors import UserError
-from emaos.base.xray import TRACE_VARIABLE
 from emaos.documents import Unreadable
 from emaos.documents.files import tenant_blobs
-from emaos.engine.tool_calls import arguments
 from emaos.spec.format import MAX_RESULT_NESTING
 from emaos.store.calls import CallRecord, CallRequest, Inspection, signature
 from emaos.store.records import MESSAGE_LENGTH
 from emaos.store.run_store import RunStore
+from emaos.store.tenant_store import TenantStore
 from emaos.toolhost import sending
-from emaos.toolhost.context import TenantStore, ToolContext
+from emaos.toolhost.context import ToolContext
 from emaos.toolhost.declare import OutcomeUnknown, Partial, Suspend, ToolError
 from emaos.toolhost.function import BadArguments, Function, Tool, explain
 from emaos.toolhost.registry import Registry
@@ -59,7 +58,7 @@ def inspect(tenant: str, run_id: str, request: CallRequest) -> Inspection | Call
         if not tool.traits.read_only or tool.traits.approval or request.approved_code:
             inspection.code = _registry_with(request.kind, request.name).code_of(request.name)
         if not tool.traits.read_only:
-            validated = tool.validated(arguments.loaded(store.blobs, request))
+            validated = tool.validated(request.loaded(store.blobs))
             if validated is not None:
                 inspection.signature = signature(request.name, validated, request.traits.resource)
     except BaseException as error:
@@ -72,7 +71,7 @@ def invoke(tenant: str, run_id: str, record: CallRecord, trace: str) -> CallOutc
     store, watch = RunStore(own_deployment(), tenant, run_id), sending.SendMonitor()
     tenant_blobs.set(store.blobs)
     try:
-        given = arguments.loaded(store.blobs, record.request)
+        given = record.request.loaded(store.blobs)
         context = _context(store, record)
     except Exception as error:
         return _failure(error, "unsent")
@@ -91,7 +90,7 @@ def _context(store: RunStore, record: CallRecord) -> ToolContext:
         tenant=store.tenant,
         run_id=store.run_id,
         step_id=record.step,
-        store=TenantStore(store.calls, store.tenant),
+        store=TenantStore(store.deployment, store.tenant),
         deployment=store.deployment,
         state=store.blobs.load(record.resume_with),
         _caller=record.caller,
@@ -126,8 +125,7 @@ def _registry_with(kind: str, name: str) -> Registry:
 
 @cache
 def _registry(*, with_builtins: bool) -> Registry:
-    root = Path(os.environ.get("EMAOS_PROJECT_DIR", "/opt/python/emaos_project"))
-    return Registry(root, with_builtins=with_builtins)
+    return Registry(environment().project_dir, with_builtins=with_builtins)
 
 
 def _returned(value: Any) -> CallOutcome:

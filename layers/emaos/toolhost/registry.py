@@ -20,7 +20,9 @@ from emaos.base.encoding import digest, sha256
 from emaos.base.errors import UserError
 from emaos.spec.catalog import Catalog, ClassSpec
 from emaos.spec.remote_tools import Declaration
+from emaos.spec.settings import Settings
 from emaos.toolhost.code_digest import Sources
+from emaos.toolhost.code_files import code_files
 from emaos.toolhost.declare import TRAITS
 from emaos.toolhost.function import Function, Tool
 
@@ -92,8 +94,6 @@ class Registry:
 
     @cached_property
     def _declarations(self) -> dict[str, Declaration]:
-        from emaos.spec.settings import Settings
-
         return Settings.load(self._root and self._root / "emaos.yaml").tools
 
     def tool(self, name: str) -> Tool | None:
@@ -119,8 +119,6 @@ class Registry:
 
     @cached_property
     def _sources(self) -> Sources:
-        from emaos.project.folder import code_files
-
         files = code_files(self._root).items()
         return Sources({n: p for n, p in files if n != "emaos.yaml" and "workflows/" not in n})
 

@@ -8,14 +8,12 @@ from functools import partial
 
 from emaos.base import xray
 from emaos.base.deployment import Deployment
-from emaos.engine.ticket import Ticket
-from emaos.engine.tool_calls.settlement import DIED
-from emaos.store.breakers import BREAKERS, PATIENCE_SECONDS, PROBE_AFTER_SECONDS, Breaker
-from emaos.store.call_store import STOP, CallStore, is_stopped
-from emaos.store.calls import CallRecord, Inspection, call_key
+from emaos.engine.ticket import Route, Ticket
+from emaos.store.breakers import PATIENCE_SECONDS, PROBE_AFTER_SECONDS, Breaker
+from emaos.store.call_store import CallStore
+from emaos.store.calls import DIED, CallRecord, Inspection
 from emaos.store.leases import Lease
 from emaos.store.run_store import RunStore, VersionConflict
-from emaos.store.table import Row
 from emaos.toolhost import hosted
 from emaos.toolhost.host import Died, Host
 from emaos.toolhost.hosted import CallOutcome
@@ -30,16 +28,13 @@ _host = Host(hosted.set_up)
 def run_calls(deployment: Deployment, ticket: Ticket) -> Ticket:
     _host.start()
     store = RunStore(deployment, ticket.tenant, ticket.run_id)
-    rows = store.calls.get_many(store.pk, [*map(call_key, ticket.calls), STOP, BREAKERS])
-    stop, breakers = rows.pop(STOP, None), rows.pop(BREAKERS, {})
-    calls = [_Call(store, CallRecord.from_row(row), breakers) for row in rows.values()]
+    calls = [_Call(store, *found) for found in CallStore(store).for_worker(ticket.calls)]
     if not calls:  # The tenant was erased, so not even a lease may be written.
-        return ticket.model_copy(update={"next": "done", "calls": []})
+        return ticket.model_copy(update={"next": Route.DONE, "calls": []})
     lease = Lease(store, ticket.path, ticket.generation, ticket.alive_until)
     with lease.kept():
-        due = [call for call in calls if call.is_due and not is_stopped(stop, call.record)]
         if time.time() < ticket.deadline:
-            _make([call for call in due if call.prepare()], ticket.deadline)
+            _make([call for call in calls if call.is_due and call.prepare()], ticket.deadline)
     made = [call.record.request.id for call in calls if call.record.has_effects]
     changes = {"next": ticket.then, "calls": [], "made": made, "alive_until": lease.until}
     return ticket.model_copy(update=changes)
@@ -62,16 +57,14 @@ def _make(calls: list["_Call"], deadline: float) -> None:
 
 
 class _Call:
-    def __init__(self, store: RunStore, record: CallRecord, breakers: Row) -> None:
+    def __init__(
+        self, store: RunStore, record: CallRecord, breaker: Breaker, is_stopped: bool
+    ) -> None:
         self._store, self._calls, self.record = store, CallStore(store), record
-        self._breaker = Breaker(store, record, breakers)
-        self._seconds = 0.0
+        self._breaker, self._seconds = breaker, 0.0
+        is_retry = record.state == "started" and record.will_retry
+        self.is_due = not is_stopped and (record.state in ("ordered", "suspended") or is_retry)
         self.cut_off: CallOutcome | None = None
-
-    @property
-    def is_due(self) -> bool:
-        state = self.record.state
-        return state in ("ordered", "suspended") or (state == "started" and self.record.will_retry)
 
     def prepare(self) -> bool:
         """Whether the call is to be made now. If not, its row says why."""

@@ -1,19 +1,15 @@
 """Secrets for tools, and keeping them out of everything that a tool gives back or prints."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import json
 import re
 import sys
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 from urllib.parse import quote, quote_plus
 
+from emaos.base.deployment import Deployment
 from emaos.base.errors import NotFound, UserError
-
-if TYPE_CHECKING:
-    from emaos.base.deployment import Deployment
 
 MASK = "[secret]"
 SHORTEST_PART = 8

@@ -1,20 +1,15 @@
 """Asking the issuer for a run's token. The tools' role cannot sign one itself."""
 
-from __future__ import annotations
-
 import json
-import os
 from threading import Lock
-from typing import TYPE_CHECKING
 
 from cachetools import TTLCache, cached
 
+from emaos.base.deployment import Deployment
 from emaos.base.encoding import to_json
+from emaos.base.environment import environment
 from emaos.base.errors import Forbidden
 from emaos.toolhost.secrets import conceal
-
-if TYPE_CHECKING:
-    from emaos.base.deployment import Deployment
 
 REUSE_SECONDS = 120
 
@@ -22,7 +17,7 @@ REUSE_SECONDS = 120
 @cached(TTLCache(256, REUSE_SECONDS), lock=Lock())
 def token_for(deployment: Deployment, tenant: str, run_id: str) -> str:
     reply = deployment.client("lambda").invoke(
-        FunctionName=os.environ["EMAOS_ISSUER"],
+        FunctionName=environment().issuer,
         Payload=to_json({"tenant": tenant, "run_id": run_id}),
     )
     answer = json.load(reply["Payload"])

@@ -1,18 +1,14 @@
 """A call's arguments, as they are stored and as they are compared."""
 
-import json
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cachetools import LRUCache
 
-from emaos.base.encoding import clip, sha256, to_json, to_text
+from emaos.base.encoding import sha256, to_json
+from emaos.engine.job import StepJob
 from emaos.spec.catalog import ToolSpec
-from emaos.store.blobs import Blobs, Ref
-from emaos.store.calls import CallRequest
-
-if TYPE_CHECKING:
-    from emaos.engine.job import StepJob
+from emaos.store.blobs import Ref
 
 LARGE_BYTES = 32_000
 
@@ -20,13 +16,13 @@ _written: LRUCache[tuple[str, float, str], None] = LRUCache(4096)
 _written_lock = Lock()
 
 
-def stored(job: "StepJob", arguments: dict[str, Any]) -> tuple[Ref, dict[str, Ref]]:
+def stored(job: StepJob, arguments: dict[str, Any]) -> tuple[Ref, dict[str, Ref]]:
     """The small arguments together, and each large one alone, since every item may be given it."""
     large = {name: ref for name, value in arguments.items() if (ref := _if_large(job, value))}
     return job.blobs.save({k: v for k, v in arguments.items() if k not in large}), large
 
 
-def _if_large(job: "StepJob", value: Any) -> Ref | None:
+def _if_large(job: StepJob, value: Any) -> Ref | None:
     if not isinstance(value, str | list | dict):
         return None
     data = to_json(value).encode()
@@ -39,17 +35,6 @@ def _if_large(job: "StepJob", value: Any) -> Ref | None:
             job.blobs.write(data)
             _written[key] = None
     return ref
-
-
-def loaded(blobs: Blobs, request: CallRequest) -> Any:
-    """Large ones are read afresh, since a tool may change what it is given."""
-    small = blobs.load(request.arguments)
-    large = {k: json.loads(blobs.read(str(r.sha256))) for k, r in request.large_arguments.items()}
-    return small | large if large else small
-
-
-def spelt(blobs: Blobs, request: CallRequest, length: int) -> str:
-    return f"{request.name}({clip(to_text(loaded(blobs, request)), length)})"
 
 
 def without_defaults(arguments: dict[str, Any], spec: ToolSpec) -> dict[str, Any]:

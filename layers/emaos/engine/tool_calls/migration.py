@@ -32,11 +32,11 @@ def index_calls(store: RunStore, run: RunRecord) -> None:
 
 def indexed_calls(store: RunStore) -> list[CallRecord]:
     """The run's calls with side effects, each with what the indexes need."""
-    calls = CallStore(store).with_effects()
+    calls = [call for call in CallStore(store).all() if call.has_effects]
     for call in (call for call in calls if not call.task and call.state != "new"):
         lineage, request = Lineage.find(store, call.step), call.request
         spec = store.blobs.load_as(Definition, store.run().definition).catalog.tools[request.name]
-        given = arguments.without_defaults(arguments.loaded(store.blobs, request), spec)
+        given = arguments.without_defaults(request.loaded(store.blobs), spec)
         request.traits.resource = spec.traits.resource
         request.signature = signature(request.name, given, request.traits.resource)
         call.read_from_context = [] if given else ["input"]
@@ -57,7 +57,7 @@ def _claim(store: RunStore, lineage: Lineage, call: CallRecord) -> Claim | None:
 
 
 def _was_wanted(store: RunStore, step: StepRecord, request: CallRequest) -> bool:
-    given = arguments.loaded(store.blobs, request)
+    given = request.loaded(store.blobs)
     if step.kind == "tool":
         assignment = store.blobs.load_as(Assignment, step.assignment)
         with contextlib.suppress(StepFailure):

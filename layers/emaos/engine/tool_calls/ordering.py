@@ -1,4 +1,4 @@
-"""The one door to tools: a call is ordered once, and after that its row is the answer."""
+"""The one way to call a tool: a call is ordered once, and after that its row is the answer."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -12,8 +12,8 @@ from emaos.engine.tool_calls.arguments import stored, without_defaults
 from emaos.engine.tool_calls.takeover import Takeover
 from emaos.spec.catalog import Traits
 from emaos.store.call_store import CallStore
-from emaos.store.calls import CallRecord, CallRequest, Inspection, signature
-from emaos.store.events import Event
+from emaos.store.calls import DIED, CallRecord, CallRequest, Inspection, signature
+from emaos.store.events import Event, ToolOrdered
 
 ORDERED_TOGETHER = 10
 """With their indexes and log entries, this many fit one transaction."""
@@ -54,7 +54,7 @@ def find(
 ) -> list[CallRecord]:
     """The call that each request stands for: its own, one that it takes over, or a new one.
 
-    The requests in `own_only` take over no call of other work, since they may be rewording their own.
+    Those in `own_only` take over no call of other work, since they may be rewording their own.
     """
     known = {} if job.is_untouched else CallStore(job.store).get_many(r.id for r in requests)
     takeover, records, unmatched = Takeover(job, own_only), {}, []
@@ -96,9 +96,9 @@ def wait_for(job: StepJob, records: Sequence[CallRecord]) -> None:
     running = [record for record in records if record.state == "started" and not record.will_retry]
     for record in running:
         if not record.has_effects:
-            record.fail(job.blobs, settlement.DIED)
+            record.fail(job.blobs, DIED)
         elif record.is_lost:
-            record.end_in_doubt(job.blobs, settlement.DIED)
+            record.end_in_doubt(job.blobs, DIED)
             job.save_calls([record], also=[CallStore(job.store).open(record)])
             settlement.settle(job.store, job.run, [record.request.id])
         else:
@@ -190,7 +190,7 @@ def _order(job: StepJob, records: list[CallRecord]) -> None:
         record.resumes, record.confirmed_by = job.run.resumes, None
         record.caller, record.input = job.run.caller, job.assignment.input
         if record.has_effects:
-            events.append(Event("tool.ordered", record.step, settlement.identity(record)))
+            events.append(ToolOrdered(record.step, **settlement.identity(record)))
             writes += [calls.open(record), *(calls.index(record) if is_first else [])]
     if records:
         job.save_calls(records, events, writes)

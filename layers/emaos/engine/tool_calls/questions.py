@@ -4,7 +4,7 @@ from typing import Literal
 
 from emaos.base.errors import Interrupted
 from emaos.engine.job import StepJob
-from emaos.engine.tool_calls import arguments, settlement
+from emaos.engine.tool_calls import settlement
 from emaos.store.blobs import Blobs
 from emaos.store.call_store import CallStore
 from emaos.store.calls import CallRecord
@@ -78,12 +78,10 @@ def _question(
     ask: str,
     advice: str = "",
 ) -> QuestionRecord:
-    name, given = record.request.name, arguments.loaded(job.blobs, record.request)
+    name, given = record.request.name, record.request.loaded(job.blobs)
     return QuestionRecord(
         key=key,
         kind=kind,
-        prompt=job.blobs.save(
-            f"{ask} {arguments.spelt(job.blobs, record.request, 2000)}\n{advice}".rstrip()
-        ),
+        prompt=job.blobs.save(f"{ask} {record.request.spelt(job.blobs, 2000)}\n{advice}".rstrip()),
         details=job.blobs.save({"tool": name, "arguments": given}),
     )

@@ -8,13 +8,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from emaos.store.call_store import CallStore
-from emaos.store.calls import CallRecord
-from emaos.store.events import Event
+from emaos.store.calls import DIED, CallRecord
+from emaos.store.events import CheckCalled, ClassCalled, Event, ToolCalled, ToolRefused
 from emaos.store.records import RunRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
-DIED = "its worker died during the call"
-_EFFORT = {"attempt", "tries", "started", "seconds"}
+_CALLED: dict[str, type[ToolCalled]] = {"check": CheckCalled, "class": ClassCalled}
 
 
 def settle(store: RunStore, run: RunRecord, ids: Iterable[str] | None = None) -> int:
@@ -45,25 +44,27 @@ def _lost(store: RunStore, record: CallRecord) -> CallRecord:
 def _outcome(record: CallRecord) -> Event:
     if record.state in ("new", "ordered") and not record.counts:
         reason = "the tool has changed" if record.state == "new" else "the run ended first"
-        return Event("tool.refused", record.step, {**identity(record), "reason": reason})
+        return ToolRefused(record.step, **identity(record), reason=reason)
     return called(record)
 
 
 def identity(record: CallRecord) -> dict[str, Any]:
+    """The fields that every event about this call has."""
     request = record.request
-    large = {f"arguments.{name}": ref for name, ref in request.large_arguments.items()}
-    return {"tool": request.name, "call": request.id, "arguments": request.arguments, **large}
+    given = {"arguments": request.arguments, "large_arguments": request.large_arguments}
+    return {"tool": request.name, "call": request.id, **given}
 
 
 def called(record: CallRecord) -> Event:
-    is_open = record.state == "failed" and record.counts
-    has_ended = record.state in ("done", "failed") and not is_open
-    outcome = {
-        "outcome": record.state if has_ended else "unknown",
-        "result" if record.state == "done" else "error": record.result,
-        "partial": record.partial,
-        "by": record.confirmed_by,
-        "code_digest": record.code_digest,
-    }
-    details = identity(record) | outcome | record.model_dump(include=_EFFORT)
-    return Event(f"{record.request.kind}.called", record.step, details)
+    has_ended = record.state == "done" or (record.state == "failed" and not record.counts)
+    return _CALLED.get(record.request.kind, ToolCalled)(
+        record.step,
+        **identity(record),
+        outcome=record.state if has_ended else "unknown",
+        result=record.result if record.state == "done" else None,
+        error=None if record.state == "done" else record.result,
+        by=record.confirmed_by,
+        **record.model_dump(
+            include={"partial", "code_digest", "attempt", "tries", "started", "seconds"}
+        ),
+    )

@@ -8,6 +8,7 @@ want a call get one each, and a step that moves or is renamed gets the one that 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 from emaos.base.encoding import digest
 from emaos.engine.job import StepJob
@@ -15,7 +16,7 @@ from emaos.engine.lineage import Lineage
 from emaos.engine.tool_calls.settlement import identity
 from emaos.store.call_store import CallStore, input_digest
 from emaos.store.calls import CallRecord, CallRequest, Claim
-from emaos.store.events import Event
+from emaos.store.events import ToolReused
 from emaos.store.records import ROOT, StepRecord, contains
 
 WORTH_A_CURSOR = 10
@@ -39,7 +40,7 @@ class Takeover:
 
     @cached_property
     def _own_calls(self) -> list[CallRecord]:
-        is_first = self._scope is None and self.lineage.written.kind != "supervisor"
+        is_first = self._scope is None and not self.lineage.written.pattern.keeps_children
         return [] if is_first else self._calls.of_task(self.lineage.task)
 
     def claim(self, request: CallRequest | None = None) -> Claim:
@@ -70,7 +71,7 @@ class Takeover:
         return any(call.request.name == request.name for call in self._own_calls)
 
     def take(self, request: CallRequest, signature: str) -> CallRecord | None:
-        """The earlier call with this signature, if there is a free one. It is then the request's."""
+        """A free earlier call with this signature, if there is one. It is then the request's."""
         for call, redo in self._free_here(signature, counts=True):
             return self._take(call, request, redo)
         if not self._is_wide or request.id in self._own_only:
@@ -187,7 +188,7 @@ class Takeover:
             call.state = "new"
         else:
             result = call.result if call.state == "done" else None
-            details = {"from_step": call.step, "result": result, "attempt": job.record.attempts}
-            events.append(Event("tool.reused", job.record.path, identity(call) | details))
+            taken: dict[str, Any] = {"from_step": call.step, "attempt": job.record.attempts}
+            events.append(ToolReused(job.record.path, **identity(call), **taken, result=result))
         job.save_calls([call, *redo], events, self._calls.index(call))
         return call

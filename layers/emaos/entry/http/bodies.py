@@ -1,15 +1,16 @@
 """What requests and responses hold."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from emaos.service import views
 from emaos.service.answering import COMMENT_LENGTH
-from emaos.service.inputs import MAX_FILE_BYTES, NAME_PATTERN
+from emaos.service.inputs import MAX_FILE_BYTES
 from emaos.spec.format import MAX_STEPS
+from emaos.store.names import ID_PATTERN
 
-Id = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+Id = Annotated[str, Field(pattern=f"^{ID_PATTERN}$")]
 FileName = Annotated[str, Field(min_length=1, max_length=1024)]
 UPLOAD = "$upload"
 
@@ -35,58 +36,23 @@ class Caps(Body):
 
 class Resume(Body):
     budget: Caps = Field(Caps(), description="Replaces these caps, and counts what is spent.")
-    budget_usd: float | None = Field(None, ge=0, description="Short for `budget.usd`.")
-    budget_tokens: int | None = Field(None, ge=0, description="Short for `budget.tokens`.")
-
-    @property
-    def caps(self) -> dict[str, float]:
-        short = Caps(usd=self.budget_usd, tokens=self.budget_tokens)
-        return short.model_dump(exclude_none=True) | self.budget.model_dump(exclude_none=True)
 
 
 class Answer(Body):
-    step: str = Field(
-        validation_alias=AliasChoices("step", "step_id"),
-        description="The waiting step's id. Also spelled `step_id`.",
-    )
-    approved: bool | None = Field(
-        None,
-        validation_alias=AliasChoices("approved", "approve"),
-        description="Also spelled `approve`. This or `decision` is required.",
-    )
-    decision: Literal["approve", "reject"] | None = None
+    step: str = Field(description="The waiting step's id.")
+    approved: bool
     comment: str = Field("", max_length=COMMENT_LENGTH)
     value: Any = Field(None, description="A correction, if the step has an `output` schema.")
     question: str | None = Field(
         None, description="The `key` of the question that you read. If it has changed, 409."
     )
 
-    @model_validator(mode="after")
-    def _is_clear(self) -> Self:
-        if len(self._verdicts) != 1:
-            raise ValueError("give one verdict, as 'approved': true or false")
-        return self
-
-    @property
-    def _verdicts(self) -> set[bool]:
-        decided = self.decision == "approve" if self.decision else None
-        return {verdict for verdict in (self.approved, decided) if verdict is not None}
-
-    @property
-    def is_yes(self) -> bool:
-        return False not in self._verdicts
-
 
 class NewUpload(Body):
-    name: FileName = Field(
-        "upload",
-        validation_alias=AliasChoices("name", "filename", "file_name"),
-        description="Also spelled `filename` or `file_name`.",
-    )
+    name: FileName = "upload"
     size: int | None = Field(
         None, ge=0, le=MAX_FILE_BYTES, description="If given, the URL takes no other size."
     )
-    content_type: str | None = Field(None, description="Unused: a file's content gives its type.")
 
 
 class UploadedFile(BaseModel):

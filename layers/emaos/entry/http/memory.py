@@ -9,8 +9,9 @@ from emaos.entry.http import pages
 from emaos.entry.http.bodies import NEXT, Body
 from emaos.entry.http.problems import documented
 from emaos.entry.http.routing import After, Reply, app, reply, service
-from emaos.memory.entries import Entry, Hit, Kind
+from emaos.memory.entries import Hit
 from emaos.service.memory import MOST_HITS, Memory
+from emaos.store.memories import Entry, EntryKind
 
 MOST_FACTS = 100
 
@@ -33,13 +34,15 @@ class Hits(BaseModel):
 
 
 def _memory() -> Memory:
+    from emaos.memory.searching import serve  # Slow to import, and only `memory_api` needs it.
+
     own = service()
-    return Memory(own.deployment, own.tenant, own.caller.name)
+    return Memory(own.deployment, own.tenant, own.caller.name, serve)
 
 
 @app.get("/memory/entries", summary="List entries", responses=documented(200, "A page.", Entries))
 def list_memory(
-    kind: Annotated[Kind | None, Query()] = None,
+    kind: Annotated[EntryKind | None, Query()] = None,
     run_id: OfRun = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     after: After = None,

@@ -1,18 +1,18 @@
 """Runs, steps and events, a page at a time."""
 
-import json
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+from emaos.base.encoding import to_json
 from emaos.entry.http import links
 from emaos.entry.http.bodies import Events, RunPage, Runs, StepOrLink
 from emaos.service import Service, views
 from emaos.service.paging import Pager, id_of
 from emaos.store.blobs import Ref
-from emaos.store.events import ENTRY
 from emaos.store.records import RunRecord
+from emaos.store.run_store import ENTRY
 
 T = TypeVar("T")
 
@@ -62,16 +62,12 @@ def runs(service: Service, status: str | None, limit: int, after: str | None) ->
 def events(service: Service, run_id: str, limit: int, after: str | None) -> Events:
     store = service.store(run_id)
     store.run()
-    query = {
-        "KeyConditionExpression": "pk = :pk AND sk BETWEEN :first AND :last",
-        "Limit": limit + 1,
-    }
-    start = f"{ENTRY}{after.replace('-', '#')}~" if after else ENTRY
-    rows = store.audit.pages("query", query, pk=store.pk, first=start, last=f"{ENTRY}~")
-    listed, has_more = first(rows, limit, lambda row: len(row["body"]))
+    last = ENTRY + after.replace("-", "#") if after else ""
+    entries = store.entries(after=last, Limit=limit + 1)
+    listed, has_more = first(entries, limit, lambda keyed: len(to_json(keyed[1])))
     return Events(
-        events=[json.loads(row["body"]) for row in listed],
-        next=listed[-1]["sk"].removeprefix(ENTRY).replace("#", "-") if has_more else None,
+        events=[entry for _, entry in listed],
+        next=listed[-1][0].removeprefix(ENTRY).replace("#", "-") if has_more else None,
     )
 
 

@@ -72,9 +72,9 @@ def cancel_run(id: RunId) -> Reply:
 
 @app.post("/runs/<id>/resume", summary="Run what is missing", responses=_STARTED)
 def resume_run(id: RunId, body: Resume = Resume()) -> Reply:  # noqa: B008 (it is frozen)
-    own = service()
-    _check_ceiling(body.caps, own.store(id).run().budget)
-    own.resume(id, body.caps)
+    own, caps = service(), body.budget.model_dump(exclude_none=True)
+    _check_ceiling(caps, own.store(id).run().budget)
+    own.resume(id, caps)
     return reply(pages.run(own, id), 202)
 
 
@@ -96,7 +96,7 @@ def answer_step(id: RunId, body: Answer) -> Reply:
     own.answer(
         id,
         body.step,
-        approved=body.is_yes,
+        approved=body.approved,
         comment=body.comment,
         value=uploads.claimed(own, body.value),
         question=body.question,

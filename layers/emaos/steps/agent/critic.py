@@ -7,6 +7,7 @@ from emaos.base.errors import StepFailure
 from emaos.documents.files import files_in
 from emaos.engine import lifecycle, speculation
 from emaos.engine.job import StepJob
+from emaos.engine.ticket import Route
 from emaos.engine.tool_calls import ordering
 from emaos.engine.tool_calls.arguments import stored
 from emaos.providers.markup import paragraphs, section
@@ -17,7 +18,7 @@ from emaos.spec.format import Agent, Critic
 from emaos.spec.schemas import object_of
 from emaos.steps.agent import prompt
 from emaos.steps.agent.conversation import Conversation
-from emaos.steps.agent.overflow import Overflow, room_in
+from emaos.steps.agent.overflow import Overflow
 from emaos.store.calls import CallRequest
 
 CLASS_ATTEMPTS = 3
@@ -33,7 +34,7 @@ _INSTRUCTIONS = (
 )
 
 
-def criticise(job: StepJob) -> str:
+def criticise(job: StepJob) -> Route:
     critic, result = job.critic, job.record.result
     assert result
     output, attempts = job.blobs.load(result.output), critic.attempts if critic else CLASS_ATTEMPTS
@@ -109,8 +110,7 @@ def _arguments(job: StepJob, check: str, output: Any) -> dict[str, Any]:
 
 
 def _inputs(job: StepJob) -> dict[str, Any]:
-    directed = job.step.plan or job.step.supervisor
-    inputs = render(directed.with_ if directed else job.step.with_, job.scope)
+    inputs = render(job.step.pattern.templates().get("with", job.step.with_), job.scope)
     return inputs if isinstance(inputs, dict) else {"input": inputs}
 
 
@@ -122,7 +122,7 @@ def _calls(job: StepJob) -> list[dict[str, Any]]:
 
 def _apply_rubric(job: StepJob, critic: Critic, output: Any) -> dict[str, Any]:
     model, calls, inputs = job.definition.models[critic.model], _calls(job), _inputs(job)
-    call_length = room_in(model) // (2 * len(calls) or 1)
+    call_length = model.room // (2 * len(calls) or 1)
     is_agent = job.record.kind == "agent"
     text = paragraphs(
         *prompt.handoffs(job, model, Overflow(model)),

@@ -12,8 +12,8 @@ from emaos.engine.schedule import Child, Schedule
 from emaos.providers.messages import Call, ToolDefinition
 from emaos.spec.format import Step
 from emaos.spec.schemas import object_of
-from emaos.store.records import FORMAT, Result, child_path
-from emaos.store.table import Table
+from emaos.store.delegations import Delegations
+from emaos.store.records import Result, child_path
 
 NAME = "delegate"
 MAX_DEPTH = 5
@@ -37,23 +37,21 @@ def run(
     job: StepJob, turn: int, earlier: list[Call], calls: list[Call], files: dict[str, File]
 ) -> list[Result | str]:
     """For each call, the colleague's result or the reason why it is refused."""
-    store = job.store
-    table = Table(store.deployment, store.deployment.resources.delegation_table)
-    chain = [*(table.get(store.pk, job.record.path) or {}).get("ancestors", []), job.agent_name]
+    delegations = Delegations(job.store)
+    chain = [*delegations.chain_to(job.record.path), job.agent_name]
     asked = Counter(call.arguments["agent"] for call in earlier)
     planned = [_refusal(chain, call) or _child(call, asked, files) for call in calls]
-    schedule = [child for child in planned if isinstance(child, Child)]
+    delegates = [child for child in planned if isinstance(child, Child)]
 
-    paths = {child_path(job.record.path, child.name) for child in schedule}
+    paths = {child_path(job.record.path, child.name) for child in delegates}
     if too_many := job.ledger.claim_agents(paths, job.caps):
         raise Interrupted("budget_exceeded", f"{job.agent_name} cannot delegate: {too_many}")
-    row = {"format": FORMAT, "ancestors": chain}
-    table.write(*(table.put(store.pk, path, row) for path in paths))
-    if schedule:
+    delegations.record(paths, chain)
+    if delegates:
         context = job.child_context(handoffs=[], steps={}, feedback=[])
-        children.gather(job, f"turn-{turn}", Schedule(context=context, children=schedule))
+        children.gather(job, f"turn-{turn}", Schedule(context=context, children=delegates))
 
-    records = children.ended_children(job, (child.name for child in schedule))
+    records = children.ended_children(job, (child.name for child in delegates))
     try:
         children.raise_first_failure(records.values())
     except Inherited as failure:  # The parent's own turns are still good, and a resume keeps them.

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from emaos.base.encoding import clip
 from emaos.engine.job import StepJob
-from emaos.engine.tool_calls import arguments, ordering
+from emaos.engine.tool_calls import ordering
 from emaos.engine.tool_calls.takeover import Takeover
 from emaos.providers.markup import section
 from emaos.spec.expressions import describe
@@ -59,7 +59,7 @@ def described(job: StepJob, record: CallRecord) -> EarlierCall:
     is_own = claim and (claim.step, claim.fingerprint) == (job.record.path, job.record.fingerprint)
     return EarlierCall(
         tool=record.request.name,
-        arguments=arguments.loaded(job.blobs, record.request),
+        arguments=record.request.loaded(job.blobs),
         outcome=clip(outcome, SHOWN_LENGTH),
         has_happened=record.counts,
         is_owed=bool(is_own) and not record.counts,

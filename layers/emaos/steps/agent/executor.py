@@ -5,6 +5,7 @@ from typing import Any
 
 from emaos.engine import caching, lifecycle
 from emaos.engine.job import StepJob
+from emaos.engine.ticket import Route
 from emaos.steps.agent import earlier, prompt
 from emaos.steps.agent.conversation import Conversation
 from emaos.steps.agent.overflow import Overflow
@@ -15,7 +16,7 @@ from emaos.store.records import INLINE_TRACE_BYTES, LISTED, Result
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 
 
-def execute(job: StepJob) -> str:
+def execute(job: StepJob) -> Route:
     if held_back := job.held_back(job.agent.tools):
         return lifecycle.produce(job, held_back)
     if cached := caching.look_up(job):

@@ -7,9 +7,8 @@ from emaos.base.errors import StepFailure
 from emaos.engine.job import StepJob
 from emaos.providers.messages import Call
 from emaos.spec.catalog import ToolSpec
+from emaos.store.call_store import CallStore
 from emaos.store.calls import CallRequest
-from emaos.store.records import FORMAT
-from emaos.store.table import Refused
 
 HINT_AT, FAIL_AT = 3, 5
 
@@ -30,7 +29,7 @@ def check_edits(
         return ""
     resource = arguments.get(spec.resource or fields[0])
     edit = f"{request.id}:{digest(spec.name, arguments)[:12]}"
-    edits = _note(job, f"edits#{digest(resource)}", edit)
+    edits = CallStore(job.store).note_edit(resource, edit)
     contents = [entry.partition(":")[2] for entry in edits[: edits.index(edit) + 1]][::-1]
     swings = 2
     while (
@@ -40,25 +39,6 @@ def check_edits(
     return _verdict(
         swings, f"{clip(to_text(resource), 100)} was edited back and forth {swings} times"
     )
-
-
-def _note(job: StepJob, key: str, edit: str) -> list[str]:
-    change = "SET #edits = list_append(if_not_exists(#edits, :none), :new), #format = :format"
-    try:
-        row = job.store.calls.update(
-            job.store.pk,
-            key,
-            change,
-            "attribute_not_exists(#edits) OR NOT contains(#edits, :edit)",
-            none=[],
-            new=[edit],
-            edit=edit,
-            format=FORMAT,
-        )
-    except Refused as noted_before:
-        row = noted_before.row
-    edits: list[str] = row["edits"]
-    return edits
 
 
 def _verdict(times: int, what: str) -> str:

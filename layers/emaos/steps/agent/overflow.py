@@ -13,14 +13,9 @@ READ = ToolDefinition(
 )
 
 
-def room_in(model: Model) -> int:
-    """How many characters of other steps' work one prompt may hold."""
-    return min(2 * model.context, 400_000)
-
-
 class Overflow:
     def __init__(self, model: Model) -> None:
-        self.part_length = room_in(model) // 8
+        self.part_length = model.room // 8
         self.texts: dict[str, str] = {}
 
     def opening(self, name: str, text: str, length: int) -> str:

@@ -7,15 +7,16 @@ from typing import Any
 from emaos.engine import lifecycle
 from emaos.engine.assignment import PlanRules
 from emaos.engine.job import StepJob
+from emaos.engine.ticket import Route
 from emaos.spec.dependencies import find_cycle
 from emaos.spec.format import MAX_STEPS, NAME_PATTERN
 from emaos.spec.schemas import object_of
 from emaos.steps.agent import executor
-from emaos.store.events import Event
+from emaos.store.events import TaskPlanned
 from emaos.store.records import child_path
 
 
-def plan(job: StepJob) -> str:
+def plan(job: StepJob) -> Route:
     rules, origin = job.assignment.overrides.plan, job.record.origin
     assert rules and origin
 
@@ -28,7 +29,7 @@ def plan(job: StepJob) -> str:
     steps = _renamed(job.blobs.load(result.output)["steps"], rules)
     result.output = job.blobs.save({"steps": steps})
     if steps:
-        job.unsaved.append(Event("task.planned", origin.parent, {"plan": result.output}))
+        job.unsaved.append(TaskPlanned(origin.parent, plan=result.output))
     return lifecycle.produce(job, result)
 
 

@@ -9,7 +9,7 @@ from emaos.providers.markup import paragraphs, section
 from emaos.providers.messages import Message
 from emaos.spec.expressions import describe
 from emaos.spec.models import Model
-from emaos.steps.agent.overflow import READ, Overflow, room_in
+from emaos.steps.agent.overflow import READ, Overflow
 
 
 def opening(job: StepJob, model: Model, overflow: Overflow, earlier_calls: str) -> Message:
@@ -32,7 +32,7 @@ def handoffs(job: StepJob, model: Model, overflow: Overflow) -> list[str]:
     given = job.assignment.handoffs
     texts = [_result_text(job, handoff, overflow) for handoff in given]
     is_whole = job.step.context == "full"
-    share = _fair_share([len(text) for text in texts], None if is_whole else room_in(model))
+    share = _fair_share([len(text) for text in texts], None if is_whole else model.room)
     return [
         _handoff(job, handoff, overflow.opening(handoff.result.source, text, share))
         for handoff, text in zip(given, texts, strict=True)

@@ -20,7 +20,7 @@ from emaos.steps.agent.earlier import EarlierCall
 from emaos.steps.agent.overflow import READ, Overflow
 from emaos.steps.agent.tool_uses import ToolUse
 from emaos.store.calls import CallRecord, CallRequest
-from emaos.store.events import Event
+from emaos.store.events import Event, ToolRefused
 
 CALLS_IN_A_TURN = 20
 
@@ -97,7 +97,7 @@ class Toolbox:
         )
         self._delegate(number, [use for use in uses if use.is_open])
         events += [
-            Event("tool.refused", job.record.path, {"tool": use.call.name, "reason": use.text})
+            ToolRefused(job.record.path, tool=use.call.name, reason=use.text)
             for use in uses[:CALLS_IN_A_TURN]
             if use.is_error and not use.was_made
         ]

@@ -58,12 +58,11 @@ def _text(url: str, response: urllib3.BaseHTTPResponse) -> str:
         raise ToolError(f"{url} is over {MAX_BYTES // 10**6} MB")
     header = Message()
     header["Content-Type"] = response.headers.get("Content-Type", "text/plain")
+    if header.get_content_type() == "application/pdf":
+        return "\n\n".join(documents.read_pages("page.pdf", body))
     if "html" in header.get_content_type():
         from bs4 import BeautifulSoup
 
-        return BeautifulSoup(
-            body, "html.parser", from_encoding=header.get_content_charset()
-        ).get_text(" ", strip=True)
-    if header.get_content_type() == "application/pdf":
-        return "\n\n".join(documents.read_pages("page.pdf", body))
-    return body.decode(header.get_content_charset("utf-8"), errors="replace")
+        page = BeautifulSoup(body, "html.parser", from_encoding=header.get_content_charset())
+        return page.get_text(" ", strip=True)
+    return documents.decode(body, header.get_content_charset())[0]

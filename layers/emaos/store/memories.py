@@ -8,20 +8,64 @@ import json
 import random
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, computed_field
 
 from emaos.base.deployment import Deployment
+from emaos.base.encoding import iso
 from emaos.base.errors import UserError
-from emaos.memory import facts
-from emaos.memory.entries import Entry
-from emaos.store.records import FORMAT
-from emaos.store.table import Refused, Row, Table, Write
+from emaos.store.notes import Note
+from emaos.store.records import FORMAT, Row, Write
+from emaos.store.table import Refused, Table
 
 BATCH = 45
 """With what they replace, this many entries fit in one transaction."""
 _ENTRY, _CHANGE = "entry#", "change#"
+
+
+EntryKind = Literal["working", "episodic", "semantic"]
+
+
+class Source(BaseModel):
+    name: str
+    date: str = Field(default_factory=lambda: iso(time.time()))
+
+
+class Superseded(BaseModel):
+    text: str
+    source: str
+    date: str
+
+
+class Entry(BaseModel):
+    id: str
+    kind: EntryKind
+    text: str
+    outcome: str = ""
+    """How an episode ended."""
+    sources: list[Source]
+    """Everyone who stated this, the latest last."""
+    superseded: list[Superseded] = []
+    cue: str = Field("", exclude=True)
+    """What the entry is also found by: the task that it came from."""
+    tags: list[str] = Field([], exclude=True)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def source(self) -> str:
+        return self.sources[-1].name
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def date(self) -> str:
+        return self.sources[-1].date
+
+    @property
+    def subject(self) -> str:
+        return f"{self.cue}\n{self.text}".strip()
 
 
 @dataclass
@@ -45,7 +89,7 @@ Edit = Callable[[dict[str, EmbeddedEntry]], None]
 
 
 class Withdrawn(Exception):
-    """The row that a collection's writes were conditional on is gone."""
+    """The note that a collection's writes were conditional on is gone."""
 
 
 class Collection:
@@ -55,12 +99,12 @@ class Collection:
         tenant: str,
         run_id: str | None = None,
         *,
-        given: Row | None = None,
+        given: Note | None = None,
     ) -> None:
-        """`given` is a row of the runs table without which nothing may be written."""
+        """`given` is a note without which nothing may be written."""
         self.deployment, self.tenant, self.run_id, self._given = deployment, tenant, run_id, given
         self.pk = f"{tenant}#{run_id or '#memory'}"
-        self._table = Table(deployment, deployment.resources.memory_table)
+        self._table = Table(deployment, "memory")
 
     def get(self, ids: Iterable[str]) -> dict[str, EmbeddedEntry]:
         rows = self._table.get_many(self.pk, (_ENTRY + id for id in ids)).values()
@@ -68,47 +112,14 @@ class Collection:
 
     def entries(self, prefix: str = "", after: str = "") -> Iterator[Entry]:
         """In the order of their ids."""
-        query = {"KeyConditionExpression": "pk = :pk AND sk BETWEEN :first AND :last", "Limit": 200}
         first, last = _ENTRY + max(prefix, after), f"{_ENTRY}{prefix}~"
-        rows = self._table.pages("query", query, pk=self.pk, first=first, last=max(first, last))
+        rows = self._table.between(self.pk, first, last, Limit=200)
         return (entry for row in rows if (entry := _stored(row).entry).id != after)
 
     def changes(self, first: int, **options: Any) -> Iterator[Change]:
-        query = {"KeyConditionExpression": "pk = :pk AND sk BETWEEN :first AND :last", **options}
-        for row in self._table.pages(
-            "query", query, pk=self.pk, first=_change_key(first), last=f"{_CHANGE}~"
-        ):
+        for row in self._table.between(self.pk, _change_key(first), f"{_CHANGE}~", **options):
             number = int(row["sk"].removeprefix(_CHANGE))
             yield Change(number, row["nonce"], json.loads(row["ids"]), row["forgets"])
-
-    def add(self, entries: Sequence[Entry], replacing: Mapping[str, str] = {}) -> list[Entry]:
-        """Returns each as it is now stored. `replacing` maps an id to the one it supersedes."""
-        stored: list[Entry] = []
-        for start in range(0, len(entries), BATCH):
-            stored += self._add(entries[start : start + BATCH], replacing)
-        return stored
-
-    def _add(self, entries: Sequence[Entry], replacing: Mapping[str, str]) -> list[Entry]:
-        results: list[Entry] = []
-
-        def merge(rows: dict[str, EmbeddedEntry]) -> None:
-            results.clear()
-            for entry in entries:
-                if (target := replacing.get(entry.id, entry.id)) != entry.id and target in rows:
-                    entry = facts.superseding(rows.pop(target).entry, entry)
-                old = rows.get(entry.id)
-                entry = facts.combined(old.entry, entry) if old else entry
-                is_same = old and old.entry.subject == entry.subject
-                rows[entry.id] = (
-                    EmbeddedEntry(entry, old.model, old.vector)
-                    if old and is_same
-                    else EmbeddedEntry(entry)
-                )
-                results.append(entry)
-
-        ids = [entry.id for entry in entries]
-        self._change([*ids, *(replacing[id] for id in ids if id in replacing)], merge)
-        return results
 
     def set_vectors(self, model: str, vectors: Sequence[tuple[Entry, bytes]]) -> None:
         """Passes over an entry that was changed or forgotten while it was being embedded."""
@@ -118,14 +129,14 @@ class Collection:
                 if entry.id in rows and rows[entry.id].entry.subject == entry.subject:
                     rows[entry.id] = EmbeddedEntry(rows[entry.id].entry, model, vector)
 
-        self._change([entry.id for entry, _ in vectors], attach)
+        self.change([entry.id for entry, _ in vectors], attach)
 
     def forget(self, ids: Sequence[str]) -> None:
         for start in range(0, len(ids), 2 * BATCH):
-            self._change(ids[start : start + 2 * BATCH], dict.clear)
+            self.change(ids[start : start + 2 * BATCH], dict.clear)
 
-    def _change(self, ids: Sequence[str], edit: Edit) -> None:
-        runs = Table(self.deployment, self.deployment.resources.runs_table)
+    def change(self, ids: Sequence[str], edit: Edit) -> None:
+        runs = Table(self.deployment, "runs")
         while True:
             latest = next(self.changes(0, ScanIndexForward=False, Limit=1), None)
             before = self.get(ids)
@@ -136,12 +147,12 @@ class Collection:
             logged["forgets"] = bool(before.keys() - after.keys())
             number = latest.number + 1 if latest else 1
             writes = [self._write(id, after.get(id)) for id in changed]
-            writes += [runs.require(self._given["pk"], self._given["sk"])] if self._given else []
+            writes += [runs.require(self._given.pk, self._given.sk)] if self._given else []
             try:
                 self._table.write(self._table.insert(self.pk, _change_key(number), logged), *writes)
                 return
             except Refused:
-                if self._given and not runs.get(self._given["pk"], self._given["sk"]):
+                if self._given and not runs.get(self._given.pk, self._given.sk):
                     raise Withdrawn from None
                 time.sleep(random.uniform(0, 0.05))
 

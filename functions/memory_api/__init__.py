@@ -1,0 +1,1 @@
+"""Answers the HTTP requests under /memory, which need the embedding model."""

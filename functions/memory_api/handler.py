@@ -1,0 +1,4 @@
+import emaos.memory.searching  # noqa: F401 (loaded now, and not during a request)
+from emaos.entry.http.handler import handler
+
+__all__ = ["handler"]
