@@ -207,6 +207,33 @@ def test_an_agent_whose_item_has_shifted_is_told_of_its_own_payment_alone(app, b
     assert '"to": "C"' in (told := app.calls("C")[2]["text"]) and '"to": "D"' not in told
 
 
+def test_equal_items_that_shift_are_not_paid_again_through_a_colleague(app, bank):
+    """The second stays where it is, so its colleague's step is kept. The first moves behind it."""
+    workflow = """
+        agents: {lead: {delegates: [payer]}, payer: {tools: [pay]}}
+        steps:
+          - {id: read, tool: read, with: {name: list}}
+          - id: pay
+            when: ${{ steps.read.status != 'failed' }}
+            fan_out: {over: "${{ steps.read.output }}", max_concurrent: 1, step: {agent: lead, task: "[[step=lead]] ${{ item }}"}}
+    """
+    memos = iter("abcdefgh")
+
+    def delegate(prompt):
+        return use("delegate", agent="payer", task=f"[[step=payer]] {prompt.strip()[-1]}")
+
+    def pay(prompt):
+        if "[[step=lead]]" in prompt or "receipt" in prompt.rpartition("[[step=payer]]")[2]:
+            return {"text": "Done."}
+        return use("pay", to=prompt.strip()[-1], amount=5, memo=next(memos))
+
+    app.script(lead=[delegate], payer=[pay])
+    bank.values, bank.partial = {"list": ["C", "C"]}, {"list"}
+    run = app.run(workflow)
+    bank.values, bank.partial = {"list": ["B", "C", "C"]}, set()
+    assert (app.resume(run).status, bank.paid) == ("complete", ["B", "C", "C"])
+
+
 def test_an_agent_that_rewords_its_call_does_not_take_another_items(app, bank):
     plain, worded = use("pay", to="X", amount=5), use("pay", to="X", amount=5, memo="m")
     app.script(

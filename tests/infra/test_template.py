@@ -100,7 +100,7 @@ def test_who_may_do_what(strict):
         f"{bedrock}:{ACCOUNT}:inference-profile/eu.mistral.large",
         f"{bedrock}:eu-west-3::foundation-model/mistral.large",
     ):
-        assert strict.who_may("bedrock:InvokeModel", arn) - {"memory"} == agents
+        assert strict.who_may("bedrock:InvokeModel", arn) - {"memory", "memory_api"} == agents
     assert not strict.who_may("bedrock:InvokeModel", f"{bedrock}:::foundation-model/no.price")
     assert (
         strict.who_may("bedrock:ApplyGuardrail", f"{bedrock}:{ACCOUNT}:guardrail/gr123") == agents
@@ -203,7 +203,7 @@ def test_outputs_say_where_things_are_and_keep_clear_of_a_users_own(plain, stric
 def test_what_holds_data_keeps_the_logical_id_that_it_was_released_with(plain):
     """CloudFormation would replace a resource whose id changed with an empty one."""
     kinds = ("DynamoDB::Table", "S3::Bucket", "KMS::Key", "Cognito::UserPool")
-    assert {name for kind in kinds for name in plain.of(f"AWS::{kind}")} == {
+    assert {name for kind in kinds for name in plain.all(kind)} == {
         "EmaosIdentityTokenKey4890BA73",
         "EmaosIdentityUsersB637E101",
         "EmaosStorageAudit8808B15B",

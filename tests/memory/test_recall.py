@@ -144,6 +144,17 @@ def test_peoples_corrections_come_back_word_for_word(app):
     assert "Dates are DD/MM." in texts(app, "a")
 
 
+def test_a_value_that_a_person_gives_with_an_approval_is_remembered(app):
+    approval = {"prompt": "Which account?", "output": {"type": "integer"}}
+    workflow = flow(
+        step("a", "Book it."), {"id": "check", "depends_on": ["a"], "approval": approval}
+    )
+    app.client.approve((run := app.run(workflow)).id, "check", value=4730)
+    assert app.wait(run.id).status == "complete"
+    app.run(workflow)
+    assert texts(app, "a") == ["Asked: Which account?\nThe value given: 4730"]
+
+
 def test_only_an_accepted_attempts_facts_are_kept(app):
     [old] = app.client.memory.add(["Acme wants to be paid in a month."])
     app.script(
