@@ -20,8 +20,9 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 from emaos import Client
 from emaos.service import Service
-from emaos.service.logins import Login, Logins
+from emaos.service.logins import Login
 from emaos.store.records import RunRecord
+from emaos_cli.logins import Logins
 from emaos_local import stack
 from tests.support.standin import StandIn
 

@@ -16,9 +16,9 @@ from rich.text import Text
 
 from emaos.base.encoding import clip
 from emaos.client import Client
-from emaos.service import consoles
 from emaos.service.views import Run, RunSummary, StepView
 
+from . import consoles
 from .text import print_json, printable
 
 EXIT_STATUS = {"complete": 0, "running": 0, "failed": 1, "cancelled": 1, "partial": 3, "waiting": 4}

@@ -10,7 +10,7 @@ from constructs import Construct
 
 from emaos.store.bus import SOURCE
 from emaos.store.events import RunFinished, RunWaiting
-from emaos.store.uploads import INBOX, RUN_PREFIX
+from emaos.store.inbox import INBOX, RUN_PREFIX
 
 from .target import Target
 

@@ -3,8 +3,7 @@
 from emaos.base.deployment import Deployment
 from emaos.entry.inbox import messages, outbox
 from emaos.entry.inbox.messages import Arrived, Object, Stopped
-from emaos.store.inbox import all_queued
-from emaos.store.uploads import INBOX, InboxUpload
+from emaos.store.inbox import INBOX, InboxUpload, all_queued
 
 
 def recover_inbox(deployment: Deployment) -> None:

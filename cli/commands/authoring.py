@@ -42,7 +42,8 @@ def validate(workflow: WorkflowName) -> None:
 def graph(workflow: WorkflowName) -> None:
     """Print a workflow as a Mermaid diagram."""
     from emaos.project import Project
-    from emaos.spec.mermaid import diagram
+
+    from ..mermaid import diagram
 
     print(diagram(Project().compile(workflow)))
 

@@ -27,7 +27,9 @@ def token(
     stack: Stack = None,
 ) -> None:
     """Print a token for the HTTP API. It lasts an hour."""
-    from emaos.service.logins import Login, Logins
+    from emaos.service.logins import Login
+
+    from ..logins import Logins
 
     own = client(tenant, stack)
     name = user or ("approver" if approver else "starter")
@@ -46,7 +48,9 @@ def add_login(
     stack: Stack = None,
 ) -> None:
     """Let a person or a machine call the HTTP API, and print its credentials."""
-    from emaos.service.logins import Login, Logins
+    from emaos.service.logins import Login
+
+    from ..logins import Logins
 
     own = client(tenant, stack)
     logins = Logins(own.service().deployment)

@@ -1,3 +1,3 @@
-from emaos.entry.http.handler import handler
+from emaos.entry.http.api import handler
 
 __all__ = ["handler"]

@@ -1,4 +1,4 @@
 import emaos.memory.searching  # noqa: F401 (loaded now, and not during a request)
-from emaos.entry.http.handler import handler
+from emaos.entry.http.api import handler
 
 __all__ = ["handler"]

@@ -6,7 +6,7 @@ from emaos.steps import KINDS
 from . import pattern, step, watchdog
 
 MACHINES = {
-    **{machine_for(kind.key): pattern.definition(kind) for kind in KINDS if kind.about},
-    "step": step.DEFINITION,
+    **{machine_for(kind.key): pattern.definition(kind) for kind in KINDS},
+    "step": step.DEFINITION,  # Agents, tools and every critic share this one.
     "watchdog": watchdog.DEFINITION,
 }

@@ -1,5 +1,6 @@
 """A pattern's state machine, from the phases that its module lists."""
 
+import sys
 from typing import Any
 
 from emaos.engine.ticket import Route
@@ -14,14 +15,14 @@ def definition(kind: Kind) -> dict[str, Any]:
     titles = {each.work: each.title for each in kind.phases}
     states: dict[str, State] = {}
     for each in kind.phases:
-        choice, targets = (
-            f"{each.title}: what next?",
-            {r: titles[w] for r, w in each.routes.items()},
-        )
-        state = phase_with_children if Route.ENDED in targets else phase
+        targets = {name: titles[work] for name, work in each.routes.items()}
+        if each.then:
+            targets |= {Route.ENDED: titles[each.then], Route.FAILED: kind.phases[-1].title}
+        state, choice = phase_with_children if each.then else phase, f"{each.title}: what next?"
         states[each.title] = state(kind.name_of(each.work), choice if targets else DONE)
         if Route.WAIT in targets:
             states[WAIT], targets[Route.WAIT] = wait(targets[Route.WAIT]), WAIT
         if targets:
             states[choice] = route(targets)
-    return machine(kind.about, states)
+    about = str(sys.modules[kind.check.__module__].__doc__).partition("\n")[0]
+    return machine(about, states)

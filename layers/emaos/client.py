@@ -15,7 +15,7 @@ from emaos.audit import chain
 from emaos.audit.chain import Line, Verified
 from emaos.base.deployment import Deployment, find_deployment
 from emaos.base.environment import environment
-from emaos.base.errors import UserError
+from emaos.base.errors import UserError, unreadable
 from emaos.documents.files import File
 from emaos.project import Project
 from emaos.service import Caller, Service, auditing, housekeeping, starting
@@ -161,9 +161,8 @@ class Client:
         }
         budget = {name: amount for name, amount in asked.items() if amount is not None}
         project = self._project_for(run_id)
-        self.service(project).resume(
-            run_id, budget, project.settings.daily_usd if project else None
-        )
+        daily_usd = project.settings.daily_usd if project else None
+        self.service(project).resume(run_id, budget, daily_usd)
         return self.wait(run_id) if wait else self.show(run_id)
 
     def fork(
@@ -181,29 +180,24 @@ class Client:
 
         Without `repeat_effects`, one that would make side effects again is refused with their list.
         """
-        project = self.project if workflow else self._project_for(run_id)
-        definition = (
-            self.project.compile(workflow) if workflow else self.service().definition(run_id)
-        )
+        if workflow:
+            project: Project | None = self.project
+            definition = self.project.compile(workflow)
+        else:
+            project, definition = self._project_for(run_id), self.service().definition(run_id)
         if model:
             chosen = definition.models.get(model) or self.project.settings.resolve(model)
-            definition = definition.model_copy(
-                update={"models": dict.fromkeys(definition.models, chosen)}
-            )
-        new_id = self.service(project).fork(
-            run_id, from_step, definition, id, repeat_effects=repeat_effects
-        )
+            definition = definition.with_model(chosen)
+        service = self.service(project)
+        new_id = service.fork(run_id, from_step, definition, id, repeat_effects=repeat_effects)
         return self.wait(new_id) if wait else self.show(new_id)
 
     def _project_for(self, run_id: str) -> Project | None:
         """The current project, if it could be the one that this run came from."""
         project, definition = self.project, self.service().definition(run_id)
         is_same = project.root and project.settings.provider == definition.models["fast"].provider
-        return (
-            project
-            if is_same and definition.catalog.tools.keys() <= project.catalog.tools.keys()
-            else None
-        )
+        has_tools = is_same and definition.catalog.tools.keys() <= project.catalog.tools.keys()
+        return project if has_tools else None
 
     def approve(
         self,
@@ -238,9 +232,7 @@ class Client:
         try:
             lines = chain.parse(path.read_bytes().splitlines())
         except OSError as problem:
-            raise UserError(
-                str(problem.strerror), fix="check the path", place=str(path)
-            ) from problem
+            raise unreadable(problem, path) from problem
         if public_key:
             return chain.verify(lines, public_key)
         return auditing.verify_lines(self.service().deployment, lines)

@@ -5,7 +5,8 @@ import json
 import requests
 
 from emaos.entry.inbox.outbox import head
-from emaos.service.logins import Login, Logins
+from emaos.service.logins import Login
+from emaos_cli.logins import Logins
 from emaos_local import stack
 from tests.support.harness import until
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from emaos import Client
-from emaos.store.tenant_store import TenantStore
+from emaos.store.tenants import TenantStore
 from tests.http.callers import Api, Bucket
 
 PROJECT = Path(__file__).parent / "project"

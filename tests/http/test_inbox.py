@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from emaos.entry.inbox import messages, outbox
 from emaos.entry.inbox.messages import Arrived, Object, Stopped
-from emaos.store.inbox import Queue
-from emaos.store.uploads import RUN_PREFIX
+from emaos.store.inbox import RUN_PREFIX, Queue
 from emaos_local import stack
 from tests.http.callers import Bucket
 from tests.http.test_runs import INVOICE

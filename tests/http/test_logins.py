@@ -13,8 +13,9 @@ import pytest
 from botocore.exceptions import ClientError
 
 from emaos.base.errors import Forbidden
-from emaos.service.logins import Login, Logins
+from emaos.service.logins import Login
 from emaos.toolhost import issuer
+from emaos_cli.logins import Logins
 from tests.http.callers import Api, fetch
 from tests.support.harness import use
 

@@ -9,7 +9,7 @@ from emaos.base.errors import NotFound
 from emaos.entry.http import pages
 from emaos.service import paging
 from emaos.store import table
-from emaos.store.records import ROOT
+from emaos.store.paths import ROOT
 from tests.conftest import PROJECT
 from tests.support.harness import use
 from tests.support.stored_run import FIXTURES, load

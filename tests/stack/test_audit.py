@@ -10,6 +10,7 @@ from emaos.audit.chain import Tampered
 from emaos.audit.log import public_key
 from emaos.base.errors import NotFound
 from emaos.service import housekeeping
+from emaos.store import tenants
 from tests.support.harness import use
 from tests.support.leftovers import stored_for
 
@@ -122,9 +123,9 @@ def test_retention_deletes_old_finished_runs_and_keeps_what_others_need(app, run
         "{steps: [{id: big, tool: repeat, with: {text: abc, times: 5000}}, {id: ask, approval: {prompt: Ok}}]}"
     )
     app.client.verify(run.id)
-    deployment, everyone = app.client.service().deployment, housekeeping.indexed_runs
+    deployment, everyone = app.client.service().deployment, tenants.indexed_runs
     monkeypatch.setattr(
-        housekeeping, "indexed_runs", lambda *a: (s for s in everyone(*a) if s.tenant == app.tenant)
+        tenants, "indexed_runs", lambda *a: (s for s in everyone(*a) if s.tenant == app.tenant)
     )
     assert (housekeeping.prune(deployment, days=1), housekeeping.prune(deployment, days=0)) == (
         0,

@@ -14,7 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError as ServersToolError
 
 from emaos import Client, ToolError
 from emaos.base.errors import UserError
-from emaos.spec.remote_tools import Declaration
+from emaos.spec.settings import Declaration
 from emaos.toolhost.remote import knowledge_base
 from emaos.toolhost.remote.build import tool_named
 from tests.support.harness import until, use

@@ -92,7 +92,7 @@ class Harness:
 
     def effects(self):
         """What the test project's tools really did, as they noted it in the tenant's store."""
-        from emaos.store.tenant_store import TenantStore
+        from emaos.store.tenants import TenantStore
 
         store = TenantStore(self.client.service().deployment, self.tenant)
         return [value for _, value in store.items("effect#")]

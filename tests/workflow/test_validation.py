@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from emaos.base.errors import UserError
 from emaos.project import Project
 from emaos.spec.format import Workflow
-from emaos.spec.mermaid import diagram
+from emaos_cli.mermaid import diagram
 
 ROOT = Path(__file__).parents[2]
 PROJECT = Project(ROOT / "tests" / "project")

@@ -87,8 +87,10 @@ class Log:
         }
         if absent:
             line["absent"] = store.blobs.save(absent).for_audit()
-        line["signature"] = _sign(store.deployment, canonical(line, "signature"))
-        covers = [[key, entry["hash"]] for key, entry in zip(keys, tail, strict=True)]
+        key = store.deployment.resources.signing_key
+        signature = store.deployment.sign(key, canonical(line, "signature"))
+        line["signature"] = base64.b64encode(signature).decode()
+        covers = [[name, entry["hash"]] for name, entry in zip(keys, tail, strict=True)]
         store.add_seal(Seal(line=line, covers=store.blobs.save(covers)))
 
 
@@ -97,16 +99,6 @@ def seal(store: RunStore) -> None:
         with contextlib.suppress(VersionConflict):  # Another sealer was first, perhaps with less.
             Log(store).seal_tail(run.status)
             return
-
-
-def _sign(deployment: Deployment, message: bytes) -> str:
-    signed = deployment.client("kms").sign(
-        KeyId=deployment.resources.signing_key,
-        Message=message,
-        MessageType="RAW",
-        SigningAlgorithm="ECDSA_SHA_256",
-    )
-    return base64.b64encode(signed["Signature"]).decode()
 
 
 def public_key(deployment: Deployment) -> bytes:

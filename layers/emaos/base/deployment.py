@@ -63,13 +63,17 @@ class Deployment:
         with self._lock:  # A session is not thread-safe, though its clients are.
             if service not in self._clients:
                 session: Any = self.session
-                self._clients[service] = session.client(
-                    service, endpoint_url=self.endpoint_url, config=_CONFIG
-                )
+                made = session.client(service, endpoint_url=self.endpoint_url, config=_CONFIG)
+                self._clients[service] = made
             return self._clients[service]
 
     def forget_clients(self) -> None:
         self._clients.clear()
+
+    def sign(self, key: str, message: bytes) -> bytes:
+        """The ECDSA signature, in DER."""
+        how = {"MessageType": "RAW", "SigningAlgorithm": "ECDSA_SHA_256"}
+        return bytes(self.client("kms").sign(KeyId=key, Message=message, **how)["Signature"])
 
     def presigned(self, operation: str, seconds: int, **request: Any) -> str:
         """A URL that allows this one request to the bucket."""

@@ -61,6 +61,10 @@ class Interrupted(StepFailure):
     """A failure from outside the step's own work, so `resume` carries on with the same attempt."""
 
 
+def unreadable(problem: OSError, path: object, fix: str = "check the path") -> UserError:
+    return UserError(str(problem.strerror), fix=fix, place=str(path))
+
+
 def suggest(name: object, known: Iterable[str]) -> str:
     """The likely fix for a name that is not among the known ones."""
     names = sorted(known)

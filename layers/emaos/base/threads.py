@@ -1,10 +1,10 @@
-"""Running work that may outlast the time allowed for it."""
+"""Running work on other threads."""
 
 import contextvars
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -21,3 +21,9 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return future
+
+
+def in_parallel(work: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+    """`map`, for work that mostly waits for AWS."""
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(work, *arguments))

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from pydantic import BaseModel, ConfigDict, Field
 
 from emaos import documents
+from emaos.base import encoding
 from emaos.base.encoding import containers_in
 
 MARK = "$file"
@@ -35,11 +36,16 @@ class File(BaseModel):
     media_type: str
 
     @classmethod
+    def of(cls, name: str, data: builtins.bytes) -> File:
+        """The reference that these bytes will have once they are stored."""
+        media_type = documents.media_type(name, data)
+        return cls(sha256=encoding.sha256(data), name=name, size=len(data), media_type=media_type)
+
+    @classmethod
     def create(cls, name: str, data: builtins.bytes, blobs: FileStore | None = None) -> File:
         """Store a new file, which a tool can then return."""
-        sha256 = (blobs or tenant_blobs.get()).write(data)
-        media_type = documents.media_type(name, data)
-        return cls(sha256=sha256, name=name, size=len(data), media_type=media_type)
+        (blobs or tenant_blobs.get()).write(data)
+        return cls.of(name, data)
 
     @cached_property
     def bytes(self) -> builtins.bytes:

@@ -4,7 +4,7 @@ import cmath
 import io
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -164,9 +164,8 @@ def textract_client() -> Any:
 def _textract(image: Image.Image) -> list[Phrase]:
     picture = io.BytesIO()
     image.save(picture, "JPEG", quality=85)
-    blocks = textract_client().detect_document_text(Document={"Bytes": picture.getvalue()})[
-        "Blocks"
-    ]
+    found = textract_client().detect_document_text(Document={"Bytes": picture.getvalue()})
+    blocks = found["Blocks"]
     return [
         Phrase(
             block["Text"],
@@ -181,7 +180,4 @@ def _textract(image: Image.Image) -> list[Phrase]:
     ]
 
 
-BACK_ENDS: dict[str, Callable[[Image.Image], list[Phrase]]] = {
-    "rapidocr": _rapidocr,
-    "textract": _textract,
-}
+BACK_ENDS = {"rapidocr": _rapidocr, "textract": _textract}

@@ -36,26 +36,14 @@ def assign(batch: Batch, name: str, siblings: dict[str, Result]) -> Assignment:
         handoffs = context.handoffs + handoffs
 
     handled = {steps[need].source for need in statuses_read(step)}
-    unhandled = {
-        *context.unhandled,
-        *(path for result in steps.values() for path in result.unhandled),
-    }
+    unhandled = {*context.unhandled, *(p for result in steps.values() for p in result.unhandled)}
     limits = step.budget.model_dump(exclude={"minutes"}) if step.budget else None
     own_cap = [Cap(scope=f"step#{batch.path(name)}", **limits)] if limits else []
     item = None if schedule.items is None else batch.store.blobs.save(schedule.items[int(name)])
-    return Assignment(
-        workflow=context.workflow,
-        callers=context.callers,
-        input=context.input,
-        item=item or context.item,
-        steps=steps,
-        handoffs=_distinct(handoffs),
-        unhandled=sorted(unhandled - handled),
-        feedback=context.feedback,
-        caps=context.caps + own_cap,
-        step=step,
-        overrides=child.overrides,
-    )
+    inherited = dict(context) | {"item": item or context.item, "caps": context.caps + own_cap}
+    inherited |= {"steps": steps, "handoffs": _distinct(handoffs)}
+    inherited["unhandled"] = sorted(unhandled - handled)
+    return Assignment(**inherited, step=step, overrides=child.overrides)
 
 
 def _distinct(handoffs: list[Handoff]) -> list[Handoff]:

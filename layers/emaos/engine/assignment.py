@@ -81,11 +81,8 @@ class _Lazy(Mapping[str, Any]):
         value = self._values[key]
         if isinstance(value, Result):
             error = value.error and value.error.model_dump(include={"code", "message"})
-            return {
-                "output": self._blobs.load(value.output),
-                "status": value.status,
-                "error": error,
-            }
+            output = self._blobs.load(value.output)
+            return {"output": output, "status": value.status, "error": error}
         return self._blobs.load(value) if isinstance(value, Ref) else value
 
     def __contains__(self, key: object) -> bool:

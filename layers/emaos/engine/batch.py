@@ -6,7 +6,8 @@ from typing import Self
 from emaos.engine.schedule import Schedule
 from emaos.engine.vote import ballot
 from emaos.store.batches import BatchRow, BatchStore
-from emaos.store.records import Origin, Result, StepRecord, child_path
+from emaos.store.paths import child_path
+from emaos.store.records import ACCEPTED, Origin, Result, StepRecord
 from emaos.store.run_store import RunStore
 
 
@@ -35,12 +36,12 @@ class Batch:
     def count(cls, store: RunStore, child: StepRecord) -> tuple[Self, list[str]]:
         """Note that the child has ended. Returns the batch, and who is to start in its place."""
         assert child.origin
-        row = BatchStore(store).count(
-            child.origin,
-            is_fatal=child.status == "failed" and child.on_failure == "fail",
-            stops=stops(store, child, child.result),
-            vote=_ballot(store, child),
+        is_fatal, vote = (
+            child.status == "failed" and child.on_failure == "fail",
+            _ballot(store, child),
         )
+        is_last = stops(store, child, child.result)
+        row = BatchStore(store).count(child.origin, is_fatal=is_fatal, stops=is_last, vote=vote)
         batch = cls(store, row)
         return batch, batch._successors(child.origin)
 
@@ -107,6 +108,6 @@ def stops(store: RunStore, child: StepRecord, result: Result | None) -> bool:
 
 
 def _ballot(store: RunStore, child: StepRecord) -> str | None:
-    has_voted = child.origin and child.origin.votes and child.status in ("complete", "partial")
+    has_voted = child.origin and child.origin.votes and child.status in ACCEPTED
     answer = store.blobs.load(child.result.output) if has_voted and child.result else None
     return None if answer is None else ballot(answer)[:16]

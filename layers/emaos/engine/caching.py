@@ -46,9 +46,8 @@ def look_up(job: StepJob) -> Result | None:
         return None
     result.is_cached, result.is_personal = True, entry.result.is_personal
     result.flags, result.artifacts = entry.result.flags, entry.result.artifacts
-    job.unsaved.append(
-        ResultReused(job.record.path, from_run=entry.result.run_id, output=result.output)
-    )
+    reused = ResultReused(job.record.path, from_run=entry.result.run_id, output=result.output)
+    job.unsaved.append(reused)
     return result
 
 

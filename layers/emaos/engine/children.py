@@ -8,11 +8,13 @@ from emaos.engine.batch import Batch
 from emaos.engine.job import StepJob
 from emaos.engine.outcomes import Inherited
 from emaos.engine.schedule import Schedule
-from emaos.engine.ticket import AwaitChildren, Route
+from emaos.engine.ticket import Route
+from emaos.engine.yields import AwaitChildren
 from emaos.spec.dependencies import statuses_read
 from emaos.spec.format import Step
 from emaos.store.batches import BatchStore, batch_key
-from emaos.store.records import LISTED, Result, StepRecord, child_path
+from emaos.store.paths import child_path
+from emaos.store.records import LISTED, Result, StepRecord
 
 
 def gather(job: StepJob, name: str, schedule: Schedule) -> Route:
@@ -42,11 +44,8 @@ def ended_children(job: StepJob, names: Iterable[str]) -> dict[str, StepRecord]:
     paths = {name: child_path(job.record.path, name) for name in names}
     records = job.store.steps(paths.values())
     found = {name: records[path] for name, path in paths.items() if path in records}
-    return {
-        name: record
-        for name, record in found.items()
-        if record.is_over and record.origin and record.origin.epoch == job.record.epoch
-    }
+    present = {n: r for n, r in found.items() if r.origin and r.origin.epoch == job.record.epoch}
+    return {name: record for name, record in present.items() if record.is_over}
 
 
 def result(record: StepRecord) -> Result:
@@ -54,10 +53,14 @@ def result(record: StepRecord) -> Result:
     return record.result
 
 
+def output(job: StepJob, record: StepRecord) -> Any:
+    """None if the child failed."""
+    return None if record.status == "failed" else job.blobs.load(result(record).output)
+
+
 def raise_first_failure(records: Iterable[StepRecord], *, of_any_policy: bool = False) -> None:
-    failed = [
-        r for r in records if r.status == "failed" and (of_any_policy or r.on_failure == "fail")
-    ]
+    counted = (record for record in records if of_any_policy or record.on_failure == "fail")
+    failed = [record for record in counted if record.status == "failed"]
     if failed:
         error = result(min(failed, key=lambda record: record.ended or 0)).error
         assert error

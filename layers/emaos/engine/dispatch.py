@@ -72,11 +72,8 @@ def execution_name(store: RunStore, path: str, generation: str) -> str:
 def start_execution(deployment: Deployment, start: Execution) -> None:
     client = deployment.client("stepfunctions")
     with contextlib.suppress(client.exceptions.ExecutionAlreadyExists):  # A repeated event.
-        client.start_execution(
-            stateMachineArn=deployment.resources.machine_prefix + start.machine,
-            name=start.name,
-            input=start.input,
-        )
+        machine = deployment.resources.machine_prefix + start.machine
+        client.start_execution(stateMachineArn=machine, name=start.name, input=start.input)
 
 
 def start_watchdog(store: RunStore) -> str:

@@ -16,17 +16,9 @@ from emaos.engine import lifecycle, speculation, waiting
 from emaos.engine.dispatch import first_role, restart
 from emaos.engine.job import StepJob
 from emaos.engine.stopping import cancel_step
-from emaos.engine.ticket import (
-    AskMemory,
-    AskPerson,
-    AwaitChildren,
-    Pause,
-    Route,
-    RunTools,
-    Ticket,
-    Yield,
-)
+from emaos.engine.ticket import Route, Ticket
 from emaos.engine.tool_calls.settlement import settle
+from emaos.engine.yields import AskMemory, AskPerson, AwaitChildren, Pause, RunTools, Yield
 from emaos.store.call_store import CallStore
 from emaos.store.leases import Lease
 from emaos.store.records import RunRecord, StepRecord
@@ -71,9 +63,8 @@ def _invoke(deployment: Deployment, ticket: Ticket, work: Work) -> Ticket:
     if not found or found[1].generation != ticket.generation:
         return ticket.model_copy(update={"next": Route.DONE})
     job = StepJob(store, ticket.model_copy(update={"hops": ticket.hops + 1, "made": []}), *found)
-    lease = Lease(
-        store, ticket.path, ticket.generation, max(ticket.alive_until, found[1].alive_until)
-    )
+    alive_until = max(ticket.alive_until, job.record.alive_until)
+    lease = Lease(store, ticket.path, ticket.generation, alive_until)
     try:
         with lease.kept():
             job.ticket.next = _route(job, work)
@@ -169,9 +160,7 @@ def _take(job: StepJob, yielded: Yield) -> Route:
         ticket.seconds = _within_time(job, yielded.after_seconds)
         return Route.WAIT if ticket.seconds else Route.TOOLS
     assert isinstance(yielded, Pause)
-    if (
-        job.record.speculation and yielded.seconds
-    ):  # Make way for work that is certain to be wanted.
+    if job.record.speculation and yielded.seconds:  # Make way for work that is wanted.
         speculation.park(job, None)
         return Route.DONE
     ticket.waits += 1

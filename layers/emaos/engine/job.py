@@ -11,7 +11,8 @@ from emaos.base.errors import Interrupted, StepFailure, suggest
 from emaos.engine import outcomes
 from emaos.engine.assignment import Assignment, Brief, Scope, StepContext
 from emaos.engine.dispatch import ticket_for
-from emaos.engine.ticket import AskPerson, Pause, Route, Ticket
+from emaos.engine.ticket import Route, Ticket
+from emaos.engine.yields import AskPerson, Pause
 from emaos.spec.definition import Definition
 from emaos.spec.expressions import ExpressionError, lone_expression, render, render_text
 from emaos.spec.format import Agent, Critic, Schema, Step, Workflow
@@ -83,9 +84,8 @@ class StepJob:
 
     @cached_property
     def journal(self) -> Journal:
-        return Journal(
-            self.store, self.record.path, self.record.journal_id, is_new=self.is_untouched
-        )
+        record = self.record
+        return Journal(self.store, record.path, record.journal_id, is_new=self.is_untouched)
 
     @property
     def caps(self) -> list[Cap]:
@@ -100,12 +100,10 @@ class StepJob:
     @cached_property
     def agent_name(self) -> str:
         name = render(self.step.agent, self.scope)
-        if not self.assignment.overrides.agent and not (
-            isinstance(name, str) and name in self.workflow.agents
-        ):
-            raise ExpressionError(
-                f"there is no agent '{name}'", suggest(name, self.workflow.agents)
-            )
+        is_declared = isinstance(name, str) and name in self.workflow.agents
+        if not (is_declared or self.assignment.overrides.agent):
+            fix = suggest(name, self.workflow.agents)
+            raise ExpressionError(f"there is no agent '{name}'", fix)
         return str(name)
 
     @property
@@ -118,9 +116,8 @@ class StepJob:
         written = self.step.pattern.templates()
         template = written.get("task") or written.get("prompt") or self.step.task
         text, files = render_text(template or "", self.scope)
-        return self.assignment.overrides.brief or Brief(
-            text=text, files=files, title=template or ""
-        )
+        own = Brief(text=text, files=files, title=template or "")
+        return self.assignment.overrides.brief or own
 
     @cached_property
     def output(self) -> Schema | None:
@@ -166,9 +163,8 @@ class StepJob:
             f"reads the status of {', '.join(unhandled)}, where something failed or is partial"
         )
         self.record.attempts = 0
-        return outcomes.result_of(
-            self.store, self.record, self.assignment, "skipped", [note], held_back=True
-        )
+        skipped = outcomes.result_of(self.store, self.record, self.assignment, "skipped", [note])
+        return skipped.model_copy(update={"held_back": True})
 
     def note_cost(self, usd: Decimal, tokens: Tokens) -> None:
         if early := self.record.speculation:
@@ -224,9 +220,8 @@ class StepJob:
 
     def check_time(self) -> None:
         if self.record.is_overdue:
-            raise StepFailure(
-                "timeout", "the step's timeout_seconds, or that of one around it, passed"
-            )
+            cause = "the step's timeout_seconds, or that of one around it, passed"
+            raise StepFailure("timeout", cause)
         if time.time() >= self.run.deadline and self.run.status != "waiting":
             minutes = f"{self.run.budget.minutes:g}"
             raise Interrupted("timeout", f"budget.minutes is {minutes}, and that time has passed")

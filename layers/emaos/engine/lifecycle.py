@@ -12,14 +12,9 @@ from emaos.engine.job import StepJob
 from emaos.engine.reconciling import reconcile
 from emaos.engine.ticket import Route
 from emaos.engine.tool_calls.settlement import settle
-from emaos.store.events import (
-    RunFinished,
-    RunWaiting,
-    StepCompleted,
-    StepRejected,
-    StepWaiting,
-)
-from emaos.store.records import ROOT, Feedback, QuestionRecord, Result, RunRecord
+from emaos.store import events
+from emaos.store.paths import ROOT
+from emaos.store.records import Feedback, QuestionRecord, Result, RunRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
 FEEDBACK_LENGTH = 8000
@@ -33,18 +28,13 @@ def produce(job: StepJob, result: Result) -> Route:
         return end(job, result)
     job.check_time()
     if record.path != ROOT:
-        completed = StepCompleted(
-            record.path, attempt=record.attempts, status=result.status, output=result.output
-        )
-        job.unsaved.append(completed)
-    if not needs_judging(job):
+        made = events.StepCompleted(record.path, attempt=record.attempts, status=result.status)
+        made.output = result.output
+        job.unsaved.append(made)
+    if not (job.critic or validated_class(job)):
         return end(job, result)
     record.stage = "criticise"
     return _go_on(job)
-
-
-def needs_judging(job: StepJob) -> bool:
-    return bool(job.critic or validated_class(job))
 
 
 def validated_class(job: StepJob) -> str | None:
@@ -57,9 +47,8 @@ def validated_class(job: StepJob) -> str | None:
 def reject(job: StepJob, feedback: str, attempts: int, score: float) -> Route:
     record, text = job.record, clip(feedback, FEEDBACK_LENGTH)
     assert record.result
-    job.unsaved.append(
-        StepRejected(record.path, score=score, attempt=record.attempts, feedback=text)
-    )
+    rejected = events.StepRejected(record.path, score=score, attempt=record.attempts, feedback=text)
+    job.unsaved.append(rejected)
     record.feedback = [*record.feedback, Feedback(text=text, output=record.result.output)][-20:]
     record.rejections += 1
     speculation.discard_dependants(job)
@@ -119,7 +108,8 @@ def _finish_run(job: StepJob, result: Result) -> None:
             return
         assert result.status != "pending" and result.status != "skipped"
         run.status, run.result, run.finished = result.status, result, time.time()
-        finished = RunFinished(status=run.status, output=result.output, usage=job.ledger.usage())
+        usage = job.ledger.usage()
+        finished = events.RunFinished(status=run.status, output=result.output, usage=usage)
         if result.error:
             finished.code, finished.message = result.error.code, result.error.message
         job.save(finished, records=[run])
@@ -134,7 +124,7 @@ def ask(job: StepJob, question: QuestionRecord) -> None:
     if not job.run.has_asked:
         job.store.change_run(lambda run: job.store.save(run.model_copy(update={"has_asked": True})))
     record.status, record.question, record.awaiting = "waiting", question, None
-    asked = StepWaiting(
+    asked = events.StepWaiting(
         record.path, kind=question.kind, prompt=question.prompt, details=question.details
     )
     asked.code = question.kind if question.kind == "outcome_unknown" else None
@@ -151,7 +141,7 @@ def update_run_status(store: RunStore) -> None:
         doomed = [active for active in asking if active.doomed_by]
         if asking and not doomed:
             run.status, run.waiting_since = "waiting", time.time()
-            store.save(run, events=[RunWaiting()])
+            store.save(run, events=[events.RunWaiting()])
         for active in doomed:
             cause = store.step(str(active.doomed_by))
             assert cause and cause.result and cause.result.error

@@ -6,7 +6,8 @@ from itertools import pairwise
 from typing import Self
 
 from emaos.engine.batch import Batch
-from emaos.store.records import ROOT, StepRecord, ancestors_of
+from emaos.store.paths import ROOT, ancestors_of
+from emaos.store.records import StepRecord
 from emaos.store.run_store import RunStore
 
 

@@ -14,15 +14,9 @@ from emaos.base.errors import Interrupted
 from emaos.base.threads import in_background
 from emaos.engine.job import StepJob
 from emaos.engine.reconciling import PaidReply, close
-from emaos.engine.ticket import Pause
-from emaos.providers.messages import (
-    ModelRequest,
-    ModelUnavailable,
-    NotServed,
-    Reply,
-    Throttled,
-    Unreachable,
-)
+from emaos.engine.yields import Pause
+from emaos.providers.errors import ModelUnavailable, NotServed, Throttled, Unreachable
+from emaos.providers.messages import ModelRequest, Reply
 from emaos.providers.tokens import CALL_SECONDS, Prepared
 from emaos.spec.models import Model, Tokens
 from emaos.store import leases

@@ -11,22 +11,16 @@ from emaos.base.errors import Interrupted, StepFailure
 from emaos.documents.files import files_in
 from emaos.engine.assignment import Assignment
 from emaos.spec.format import MAX_RESULT_NESTING
-from emaos.store.events import (
-    StepApproved,
-    StepCancelled,
-    StepEnded,
-    StepFailed,
-    StepSkipped,
-)
+from emaos.store import events
 from emaos.store.records import LISTED, Failure, Result, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
 
 TASK_LENGTH = 200
 
-_ENDINGS: dict[str, type[StepEnded]] = {
-    "failed": StepFailed,
-    "skipped": StepSkipped,
-    "cancelled": StepCancelled,
+_ENDINGS = {
+    "failed": events.StepFailed,
+    "skipped": events.StepSkipped,
+    "cancelled": events.StepCancelled,
 }
 
 
@@ -97,21 +91,17 @@ def failed(
     if isinstance(failure, Inherited):
         error = failure.cause
     else:
-        error = Failure(
-            code=failure.code,
-            message=failure.message,
-            step=record.path,
-            interrupted=isinstance(failure, Interrupted),
-        )
+        error = Failure(code=failure.code, message=failure.message, step=record.path)
+        error.interrupted = isinstance(failure, Interrupted)
     last_output = record.result.output if record.result else None
     note = f"{record.path or 'the run'} failed ({error.code}): {error.message}"
     return result_of(store, record, assignment, "failed", [note], error=error, output=last_output)
 
 
-def close(record: StepRecord, result: Result | None, **verdict: Any) -> StepEnded:
+def close(record: StepRecord, result: Result | None, **verdict: Any) -> events.StepEnded:
     """The one way that a step ends. With no result, it is cancelled."""
     record.status, record.ended = result.status if result else "cancelled", time.time()
     record.result, record.awaiting, record.question = result or record.result, None, None
     error = result.error.model_dump(include={"code", "message"}) if result and result.error else {}
-    ended = _ENDINGS.get(record.status, StepApproved)
+    ended = _ENDINGS.get(record.status, events.StepApproved)
     return ended(record.path, status=record.status, attempt=record.attempts, **error, **verdict)

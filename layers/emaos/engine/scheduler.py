@@ -19,16 +19,12 @@ _DEAD_TOKEN = ("TaskTimedOut", "TaskDoesNotExist", "InvalidToken")
 
 def start(batch: Batch, names: list[str]) -> None:
     """Start these children, and whatever follows those that end without running."""
-    ended = deque(_admit_all(batch, names))
-    _hand_on_all(batch.store, ended)
+    hand_on(batch.store, *_admit_all(batch, names))
 
 
-def hand_on(store: RunStore, record: StepRecord) -> None:
-    """Follow up a step that has ended."""
-    _hand_on_all(store, deque([record]))
-
-
-def _hand_on_all(store: RunStore, ended: deque[StepRecord]) -> None:
+def hand_on(store: RunStore, *records: StepRecord) -> None:
+    """Follow up steps that have ended."""
+    ended = deque(records)
     while ended:
         record = ended.popleft()
         if record.origin and record.status != "cancelled":

@@ -25,17 +25,13 @@ def start_dependants(job: StepJob) -> None:
     if not batch or batch.row.fatal or not job.record.origin:
         return
     begun = {*batch.row.ended, *batch.under_way()}
-    names = [
-        name for name in batch.schedule.dependants[job.record.origin.name] if name not in begun
-    ]
+    names = [n for n in batch.schedule.dependants[job.record.origin.name] if n not in begun]
     if not names or not speculation_budget.is_worthwhile(job.store, job.run.budget):
         return
     records = batch.records(names)
     for name in names:
         old, results = records.get(batch.path(name)), _results(batch, name, records)
-        if results is not None and (
-            old is None or (old.speculation and old.speculation.is_discarded)
-        ):
+        if results is not None and (old is None or old.is_discarded):
             with contextlib.suppress(VersionConflict, StepFailure):
                 _start(job, batch, name, old, admission.assign(batch, name, results))
     job.store.announce()
@@ -85,21 +81,16 @@ def discard_dependants(job: StepJob) -> None:
     batch = _batch(job)
     if not batch or not job.record.origin:
         return
-    names, losses = (
-        batch.schedule.dependants[job.record.origin.name],
-        speculation_budget.lost(job.store),
-    )
+    names = batch.schedule.dependants[job.record.origin.name]
+    losses = speculation_budget.lost(job.store)
     while names:
         names = [name for name in names if _discard(batch, name, losses)]
         names = list({after: None for name in names for after in batch.schedule.dependants[name]})
 
 
 def _discard(batch: Batch, name: str, losses: list[Write]) -> bool:
-    while (
-        (record := batch.store.step(batch.path(name)))
-        and record.speculation
-        and not record.speculation.is_discarded
-    ):
+    path = batch.path(name)
+    while (record := batch.store.step(path)) and record.speculation and not record.is_discarded:
         spent = {"tokens": record.speculation.tokens, "usd": str(record.speculation.usd)}
         record.speculation = Speculation(is_parked=True, is_discarded=True)
         record.generation += 1
@@ -119,9 +110,8 @@ def confirm_if_due(job: StepJob) -> None:
     if origin.name not in batch.under_way():
         return
     results = _results(batch, origin.name, batch.records([origin.name]))
-    real = results is not None and admission.stored(
-        job.store, admission.assign(batch, origin.name, results)
-    )
+    due = None if results is None else admission.assign(batch, origin.name, results)
+    real = due and admission.stored(job.store, due)
     if real and admission.fingerprint(real) == record.fingerprint:
         kept, record.speculation = record.speculation, None
         job.unsaved = kept.release(job.unsaved)
@@ -132,11 +122,8 @@ def park(job: StepJob, ending: Result | None, **details: object) -> None:
     """Leave the step, with its ending or without one, until its turn comes."""
     record, origin = job.record, job.record.origin
     assert record.speculation and origin
-    record.speculation.is_parked, record.speculation.ending, record.speculation.details = (
-        True,
-        ending,
-        details,
-    )
+    early = record.speculation
+    early.is_parked, early.ending, early.details = True, ending, details
     job.save()
     batch = Batch.load(job.store, origin.batch)
     if origin.name in batch.under_way():  # Its turn came while it was at work.

@@ -9,7 +9,8 @@ from emaos.engine.tool_calls.settlement import settle
 from emaos.store.budget import Ledger
 from emaos.store.call_store import CallStore
 from emaos.store.events import RunFinished
-from emaos.store.records import ROOT, RunRecord, StepRecord
+from emaos.store.paths import ROOT
+from emaos.store.records import RunRecord, StepRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
 

@@ -28,9 +28,8 @@ def tally(answers: Iterable[Any]) -> dict[str, Any]:
     counts: Counter[str] = Counter()
     for answer in answers:
         if answer is not None:
-            spellings.setdefault(
-                key := ballot(answer), answer.strip() if isinstance(answer, str) else answer
-            )
+            key = ballot(answer)
+            spellings.setdefault(key, answer.strip() if isinstance(answer, str) else answer)
             counts[key] += 1
     votes = {to_text(spellings[key]): count for key, count in counts.most_common()}
     most = max(counts.values(), default=0)

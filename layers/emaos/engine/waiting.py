@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from emaos.engine.batch import Batch
 from emaos.engine.dispatch import start_watchdog
-from emaos.store.records import ROOT, RunRecord, StepRecord
+from emaos.store.paths import ROOT
+from emaos.store.records import RunRecord, StepRecord
 from emaos.store.run_store import RunStore
 
 
@@ -23,9 +24,8 @@ class ActiveStep:
 
 def active_steps(store: RunStore) -> Iterator[ActiveStep]:
     """Walks down from the root, so its cost follows what is active and not the run's size."""
-    unvisited = [
-        ActiveStep(record) for record in [store.step(ROOT)] if record and not record.is_over
-    ]
+    root = store.step(ROOT)
+    unvisited = [ActiveStep(root)] if root and not root.is_over else []
     while unvisited:
         active = unvisited.pop()
         if not active.record.awaiting:

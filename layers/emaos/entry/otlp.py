@@ -17,7 +17,7 @@ from emaos.service.story import History, Node, moment
 from emaos.spec.definition import Definition
 from emaos.spec.settings import Otlp
 from emaos.store.events import CheckCalled, ModelCalled, ToolCalled
-from emaos.store.records import ROOT, ancestors_of
+from emaos.store.paths import ROOT, ancestors_of
 from emaos.store.run_store import RunStore
 from emaos.toolhost import secrets
 

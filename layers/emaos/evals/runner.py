@@ -13,10 +13,9 @@ from typing import Any
 
 import jmespath
 
-from emaos.base.encoding import clip, digest, sha256
+from emaos.base.encoding import clip, digest
 from emaos.base.errors import UserError
 from emaos.client import Client
-from emaos.documents import media_type
 from emaos.documents.files import File
 from emaos.evals import subjects
 from emaos.evals.report import CaseResult, Report, Score, compare
@@ -78,9 +77,8 @@ def evaluate(
         except UserError as problem:
             cause = f"case '{question.case.id}': {problem.cause}"
             raise suite.error(cause, "correct its 'input' or 'files'") from problem
-    if baseline and not {q.fingerprint for q in questions} & {
-        outcome.fingerprint for outcome in baseline.scores[0].outcomes
-    }:
+    asked = {question.fingerprint for question in questions}
+    if baseline and asked.isdisjoint(o.fingerprint for o in baseline.scores[0].outcomes):
         raise suite.error("the baseline has none of these cases", "save a new one with --json")
 
     id, stopped = id or starting.new_id(), Event()
@@ -127,15 +125,10 @@ def _questions(project: Project, suite: Suite) -> list[_Question]:
         if (case.checks or case.rubric) and rules not in scorers:
             scorers[rules] = subjects.scorer(project, suite, case)
         given = attachments.added_to(case.input | asked)
-        if written := [_file(name, text.encode()) for name, text in case.texts.items()]:
+        if written := [File.of(n, text.encode()).model_dump() for n, text in case.texts.items()]:
             given["files"] = [*given.get("files", []), *written]
         questions.append(_Question(case, attachments, given, scorers.get(rules)))
     return questions
-
-
-def _file(name: str, data: bytes) -> dict[str, Any]:
-    kind = media_type(name, data)
-    return File(sha256=sha256(data), name=name, size=len(data), media_type=kind).model_dump()
 
 
 def _models(definition: Definition) -> list[str]:
@@ -166,12 +159,9 @@ class _Examiner:
             asked = {"question": case.task or question.input, "reference": case.reference}
             scoring = self._run(question.scorer, {**asked, "answer": run.output}, key)
             problems, scoring_usd = _shortfall(scoring), float(scoring.usage.usd)
-            is_unscored = bool(problems) and not (
-                scoring.error and scoring.error.code == "rejected"
-            )
-        began, ended = (
-            datetime.fromisoformat(t or run.created) for t in (run.created, run.finished)
-        )
+            was_rejected = scoring.error and scoring.error.code == "rejected"
+            is_unscored = bool(problems) and not was_rejected
+        began, ended = map(datetime.fromisoformat, (run.created, run.finished or run.created))
         return CaseResult(
             case=case.id,
             fingerprint=question.fingerprint,
@@ -243,6 +233,5 @@ def _report(suite: Suite, id: str, scores: list[Score], saved: Report | None) ->
         for score in scores
         if score.accuracy is not None and score.accuracy < suite.min_accuracy
     ]
-    return Report(
-        suite=suite.path.stem, id=id, scores=scores, comparisons=comparisons, failures=failures
-    )
+    name = suite.path.stem
+    return Report(suite=name, id=id, scores=scores, comparisons=comparisons, failures=failures)

@@ -34,21 +34,15 @@ def subject(project: Project, suite: Suite, variant: Variant, has_schema: bool) 
             raise suite.error(f"'{name}' has no agent '{agent}'", suggest(agent, agents))
         agents[agent] |= settings
     definition = _compile(project, suite, workflow) if changes else definition
-    if variant.model:
-        chosen = project.settings.resolve(variant.model)
-        definition.models = dict.fromkeys(definition.models, chosen)
-    return definition
+    chosen = project.settings.resolve(variant.model) if variant.model else None
+    return definition.with_model(chosen) if chosen else definition
 
 
 def scorer(project: Project, suite: Suite, case: Case) -> Definition:
     """Hands a given answer to the engine's own critic, so checks and rubrics mean the same here."""
-    critic = {"checks": case.checks, "rubric": case.rubric, "model": suite.judge}
-    step = {
-        "id": "score",
-        "workflow": _ANSWER,
-        "with": "${{ input }}",
-        "critic": {**critic, "threshold": suite.threshold, "attempts": 1},
-    }
+    critic: dict[str, Any] = {"checks": case.checks, "rubric": case.rubric, "model": suite.judge}
+    critic |= {"threshold": suite.threshold, "attempts": 1}
+    step = {"id": "score", "workflow": _ANSWER, "with": "${{ input }}", "critic": critic}
     nothing = {"when": False, "approval": {"prompt": "Never asked."}}
     answer = {"name": _ANSWER, "steps": [nothing], "result": "${{ input.answer }}"}
     return _compile(project, suite, {"name": "eval-score", "steps": [step]}, answer)

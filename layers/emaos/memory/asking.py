@@ -6,21 +6,21 @@ from pydantic import BaseModel
 
 from emaos.base.errors import UserError
 from emaos.engine.job import StepJob
-from emaos.engine.ticket import AskMemory
+from emaos.engine.yields import AskMemory
 from emaos.memory.entries import MAX_LENGTH, checked_text
 from emaos.providers.messages import ToolDefinition
 from emaos.spec.schemas import object_of
 
 RECALL, REMEMBER = "recall", "remember"
 OPENING = "opening"
+QUESTION, ANSWER_TO = "memory-question:", "memory:"
+"""Start the journal's keys."""
 NOTHING = "Nothing relevant is remembered."
 
 _TEXT = {"type": "string", "minLength": 1, "maxLength": MAX_LENGTH}
 _FACT = object_of(fact=_TEXT)
-_FACT["properties"] = {
-    **_FACT["properties"],
-    "replaces": {"type": "string", "maxLength": 64, "description": "Id of a memory it contradicts"},
-}
+_REPLACES = {"type": "string", "maxLength": 64, "description": "Id of a memory it contradicts"}
+_FACT["properties"]["replaces"] = _REPLACES
 TOOLS = {
     RECALL: ToolDefinition(
         name=RECALL,
@@ -46,14 +46,6 @@ class Recollection(BaseModel):
     text: str
 
 
-def question_key(name: str) -> str:
-    return f"memory-question:{name}"
-
-
-def answer_key(name: str) -> str:
-    return f"memory:{name}"
-
-
 def opening(job: StepJob) -> str:
     """What memory holds for the step's task."""
     return _answers(job, [OPENING])[0] if job.agent.memory else ""
@@ -62,8 +54,8 @@ def opening(job: StepJob) -> str:
 def recall(job: StepJob, turn: int, queries: Sequence[str]) -> list[str]:
     names = [f"{turn}.{number}" for number in range(len(queries))]
     for name, query in zip(names, queries, strict=True):
-        if not job.journal.read(question_key(name), RecallQuery):
-            job.journal.write(question_key(name), job.blobs.save(RecallQuery(query=query)), [])
+        if not job.journal.read(QUESTION + name, RecallQuery):
+            job.journal.write(QUESTION + name, job.blobs.save(RecallQuery(query=query)), [])
     return [text or NOTHING for text in _answers(job, names)]
 
 
@@ -77,7 +69,7 @@ def refusal(fact: str) -> str | None:
 
 
 def _answers(job: StepJob, names: list[str]) -> list[str]:
-    answers = {name: job.journal.read(answer_key(name), Recollection) for name in names}
+    answers = {name: job.journal.read(ANSWER_TO + name, Recollection) for name in names}
     if unanswered := [name for name, answer in answers.items() if not answer]:
         raise AskMemory(unanswered)
     return [answer.text for answer in answers.values() if answer]

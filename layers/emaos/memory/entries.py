@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from emaos.base.encoding import digest
 from emaos.base.errors import UserError
 from emaos.store.memories import Entry
-from emaos.store.records import as_written
+from emaos.store.paths import as_written
 
 MAX_LENGTH = 2000
 MAX_LESSON_LENGTH = 8000

@@ -47,9 +47,8 @@ def _feedback(job: StepJob, source: Source) -> Iterator[Entry]:
     record = job.record
     error = record.result and record.result.error
     if error and record.kind == "agent" and error.code in _OWN_FAULTS and not error.interrupted:
-        yield lesson(
-            error.message, f"a similar step failed as {error.code}", source, job.brief.text
-        )
+        outcome = f"a similar step failed as {error.code}"
+        yield lesson(error.message, outcome, source, job.brief.text)
     if not record.feedback or (error and error.code != "rejected"):
         return
     ending = "no later one was accepted" if error else "a later one was accepted"

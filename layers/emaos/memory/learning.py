@@ -14,7 +14,8 @@ from emaos.spec.expressions import describe
 from emaos.store.events import EVENTS, Event, ResultReused, StepFailed, StepRejected
 from emaos.store.memories import Collection, Entry, Source, Withdrawn
 from emaos.store.notes import Note, Notes
-from emaos.store.records import ancestors_of, contains
+from emaos.store.paths import ancestors_of, contains
+from emaos.store.records import ACCEPTED
 from emaos.store.run_store import RunStore
 
 PASSAGE_LENGTH = 700
@@ -49,7 +50,7 @@ def _learn(store: RunStore, note: Note, event: type[Event], path: str, date: str
         return
     if event is not ResultReused and record.is_over:
         merging.add(lasting, episodes.of(job, source))
-    if event is StepFailed or record.status not in ("complete", "partial"):
+    if event is StepFailed or record.status not in ACCEPTED:
         return
     if event is ResultReused:
         _borrow(job, working, date)
@@ -73,7 +74,7 @@ def _borrow(job: StepJob, working: Collection, date: str) -> None:
     path = job.record.path
     for record in [job.record] if job.record.is_leaf else job.store.all_steps():
         is_inside = contains(path, record.path)
-        if is_inside and record.result and record.status in ("complete", "partial"):
+        if is_inside and record.result and record.status in ACCEPTED:
             name = f"{job.run.workflow}, run {record.result.run_id}, step {record.path}"
             lent = StepJob(job.store, job.ticket, job.run, record)
             _keep(lent, working, _findings(lent, Source(name=name, date=date)))

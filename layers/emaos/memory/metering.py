@@ -12,7 +12,7 @@ from emaos.base.environment import environment
 from emaos.base.errors import Interrupted, UserError
 from emaos.providers import embedding
 from emaos.providers.embedding import Vectors
-from emaos.providers.messages import NotServed
+from emaos.providers.errors import NotServed
 from emaos.providers.tokens import CALL_SECONDS, size_of
 from emaos.spec.models import Model, Tokens
 from emaos.store.budget import FULL_WIDTH, Hold, Ledger, NoRoomYet, today

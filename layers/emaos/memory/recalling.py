@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from functools import partial
 
 from emaos.base.deployment import Deployment
 from emaos.base.errors import Interrupted
@@ -21,7 +22,7 @@ from emaos.providers.tokens import size_of
 from emaos.spec.expressions import describe
 from emaos.store.events import MemoryRecalled
 from emaos.store.memories import Collection, Entry
-from emaos.store.records import ancestors_of
+from emaos.store.paths import ancestors_of
 from emaos.store.run_store import VersionConflict
 
 ALLOWANCE_TOKENS = 1000
@@ -47,16 +48,15 @@ def _answer_all(job: StepJob) -> Route:
     ticket.next = ticket.then  # After a back-off the agent is entered again, and asks again.
     learning.catch_up(job.store.deployment, job.store.tenant)
     for name in ticket.calls:
-        if not job.journal.read(asking.answer_key(name), Recollection):
-            question = job.journal.read(asking.question_key(name), RecallQuery)
+        if not job.journal.read(asking.ANSWER_TO + name, Recollection):
+            question = job.journal.read(asking.QUESTION + name, RecallQuery)
             entries, text = _Recall(job, name).answer(question)
             shown = job.blobs.save([entry.model_dump(mode="json") for entry in entries])
             query, record = question.query if question else None, job.record
             event = MemoryRecalled(record.path, attempt=record.attempts, query=query, entries=shown)
             with contextlib.suppress(VersionConflict):  # A twin's answer counts.
-                job.journal.write(
-                    asking.answer_key(name), job.blobs.save(Recollection(text=text)), [event]
-                )
+                answer = job.blobs.save(Recollection(text=text))
+                job.journal.write(asking.ANSWER_TO + name, answer, [event])
     ticket.calls = []
     return ticket.then
 
@@ -74,9 +74,8 @@ class _Recall:
         if len(question.query.encode()) < 900:  # Or it is no key.
             for collection in (self._lasting, self._working):
                 for stored in collection.get([question.query.strip()]).values():
-                    return [stored.entry], paragraphs(
-                        PREFACE, _shown(stored.entry, stored.entry.text)
-                    )
+                    entry = stored.entry
+                    return [entry], paragraphs(PREFACE, _shown(entry, entry.text))
         query = Query(question.query)
         return _within_allowance(self._search(query, query)[: 2 * max(MOST_OF_A_KIND.values())])
 
@@ -92,25 +91,16 @@ class _Recall:
             without=[] if job.assignment.overrides.plan else [PLAN],
         )
         known = {path, *(result.source for result in (*handed, *job.assignment.steps.values()))}
-        hits = [
-            hit
-            for hit in self._search(lasting, Query(job.brief.text))
-            if hit.kind != "working" or _step_of(hit) not in known
-        ]
-        by_kind = [
-            [hit for hit in hits if hit.kind == kind][:most]
-            for kind, most in MOST_OF_A_KIND.items()
-        ]
+        found = self._search(lasting, Query(job.brief.text))
+        hits = [hit for hit in found if hit.kind != "working" or _step_of(hit) not in known]
+        by_kind = [[h for h in hits if h.kind == kind][:n] for kind, n in MOST_OF_A_KIND.items()]
         leaders = [of_kind[0] for of_kind in by_kind if of_kind]
         rest = [h for some in by_kind for h in some[1:] if h.score >= NEAR_THE_BEST * some[0].score]
         return leaders + sorted(rest, key=lambda hit: -hit.score)
 
     def _search(self, lasting: Query, working: Query) -> list[Hit]:
-        searches = [
-            (collection, query)
-            for collection, query in ((self._lasting, lasting), (self._working, working))
-            if index.current(collection, self._model.id).ids
-        ]
+        both = ((self._lasting, lasting), (self._working, working))
+        searches = [(c, query) for c, query in both if index.current(c, self._model.id).ids]
         if not searches:
             return []
         vectors, hits = self._embed(working.texts_to_embed()), []
@@ -129,13 +119,8 @@ class _Recall:
         return share if collection.run_id else min(share, LASTING_BACKLOG_BYTES)
 
     def _embed(self, texts: Sequence[str]) -> Vectors:
-        return model_calls.embed(
-            self._job,
-            f"embed:{self._name}",
-            self._model,
-            size_of(*texts),
-            lambda: embedding.embed(self._model, texts),
-        )
+        key, send = f"embed:{self._name}", partial(embedding.embed, self._model, texts)
+        return model_calls.embed(self._job, key, self._model, size_of(*texts), send)
 
 
 def _within_allowance(hits: list[Hit]) -> tuple[list[Hit], str]:
@@ -158,15 +143,8 @@ def _within_allowance(hits: list[Hit]) -> tuple[list[Hit], str]:
 def _shown(entry: Entry, text: str) -> str:
     if entry.kind == "working":  # Its id names its step, in the run at hand.
         return section("memory", text, source=f"step {_step_of(entry)}", outcome=entry.outcome)
-    return section(
-        "memory",
-        text,
-        id=entry.id,
-        kind=entry.kind,
-        source=entry.source,
-        date=entry.date[:10],
-        outcome=entry.outcome,
-    )
+    about = {"id": entry.id, "kind": entry.kind, "source": entry.source, "date": entry.date[:10]}
+    return section("memory", text, **about, outcome=entry.outcome)
 
 
 def _step_of(entry: Entry) -> str:

@@ -37,10 +37,8 @@ class Searcher:
 
         Returns how many are left. Until their turn, those are found by their words.
         """
-        left, deadline = (
-            index.current(collection, self.model.id).unembedded,
-            time.time() + EMBEDDING_SECONDS,
-        )
+        left = index.current(collection, self.model.id).unembedded
+        deadline = time.time() + EMBEDDING_SECONDS
         while left and time.time() < deadline:
             rows, entries = collection.get(left[:BATCH]), []
             for entry in (rows[id].entry for id in left[:BATCH] if id in rows):

@@ -44,9 +44,8 @@ class Project:
     def digest(self) -> str:
         """Changes with the tools and settings. Workflows are data, and need no deployment."""
         code = self.code_files().items()
-        return digest(
-            {n: sha256(p.read_bytes()) for n, p in code if not n.startswith("workflows/")}
-        )
+        hashes = {n: sha256(p.read_bytes()) for n, p in code if not n.startswith("workflows/")}
+        return digest(hashes)
 
     @cached_property
     def workflows(self) -> dict[str, Path]:

@@ -66,12 +66,8 @@ def _installed(requirements: Path, cache: Path) -> Path:
     with FileLock(target.with_suffix(".lock")):
         if not (target / ".complete").exists():
             install = [find_uv_bin(), "pip", "install", "-q", "--python", sys.executable]
-            done = subprocess.run(
-                [*install, "--target", target, "-r", requirements],
-                cwd=requirements.parent,
-                capture_output=True,
-                text=True,
-            )
+            install += ["--target", str(target), "-r", str(requirements)]
+            done = subprocess.run(install, cwd=requirements.parent, capture_output=True, text=True)
             if done.returncode:
                 fix = "correct the package's name or version"
                 raise UserError(done.stderr.strip(), fix=fix, place="requirements.txt")

@@ -6,13 +6,9 @@ from functools import cache
 from typing import Any
 
 import boto3
+from botocore import exceptions
 from botocore.config import Config
-from botocore.exceptions import (
-    ClientError,
-    ConnectionError,
-    NoCredentialsError,
-    ParamValidationError,
-)
+from botocore.exceptions import ClientError
 from langchain_aws import ChatBedrockConverse
 from langchain_core.messages import HumanMessage
 
@@ -20,15 +16,8 @@ from emaos.base.environment import environment
 from emaos.providers import native
 from emaos.providers.attachments import RequestFiles
 from emaos.providers.chat import from_langchain, to_langchain
-from emaos.providers.messages import (
-    ANSWER,
-    ModelRequest,
-    ModelUnavailable,
-    NotServed,
-    Reply,
-    Throttled,
-    Unreachable,
-)
+from emaos.providers.errors import ModelUnavailable, NotServed, Throttled, Unreachable
+from emaos.providers.messages import ANSWER, ModelRequest, Reply
 from emaos.providers.tokens import CALL_SECONDS, TOOL_OVERHEAD, Prepared, size_of, tokens_at_most
 from emaos.spec.models import Model
 
@@ -103,11 +92,7 @@ def _options(chat: ChatBedrockConverse, request: ModelRequest) -> dict[str, Any]
     if request.effort:
         options["reasoning_effort"] = request.effort
     if request.guardrail:
-        guardrail = request.guardrail
-        options["guardrail_config"] = {
-            "guardrailIdentifier": guardrail.id,
-            "guardrailVersion": guardrail.version,
-        }
+        options["guardrail_config"] = request.guardrail.for_bedrock
     if request.tools:
         specs = [
             {"name": t.name, "description": t.description, "inputSchema": {"json": t.parameters}}
@@ -134,9 +119,9 @@ def classified(error: Exception, model: Model) -> Exception:
         if code in _UNAVAILABLE:
             return ModelUnavailable(message)
         return NotServed(message) if status < 500 and status != 408 else RuntimeError(message)
-    if isinstance(error, ConnectionError):
+    if isinstance(error, exceptions.ConnectionError):
         fix = "check the network, and AWS_ENDPOINT_URL_BEDROCK_RUNTIME if it is set"
         return Unreachable(f"Bedrock cannot be reached at {client().meta.endpoint_url}; {fix}")
-    if isinstance(error, NoCredentialsError | ParamValidationError):
+    if isinstance(error, exceptions.NoCredentialsError | exceptions.ParamValidationError):
         return NotServed(str(error))
     return RuntimeError(f"{type(error).__name__}: {error}")

@@ -8,17 +8,9 @@ from langchain_core.language_models import BaseChatModel
 from emaos.base.environment import environment
 from emaos.providers.chat import from_langchain, to_langchain
 from emaos.providers.constrained import Constrained, usable_tools
+from emaos.providers.errors import ModelUnavailable, NotServed, Throttled, Unreachable
 from emaos.providers.markup import paragraphs
-from emaos.providers.messages import (
-    ANSWER,
-    Message,
-    ModelRequest,
-    ModelUnavailable,
-    NotServed,
-    Reply,
-    Throttled,
-    Unreachable,
-)
+from emaos.providers.messages import ANSWER, Message, ModelRequest, Reply
 from emaos.providers.tokens import CALL_SECONDS, Prepared, file_as_text, size_of, tokens_at_most
 from emaos.spec.models import Model
 
@@ -71,9 +63,8 @@ def _send(model: Model, request: ModelRequest, schema: dict[str, Any] | None) ->
     about = said.response_metadata
     ending = str(about.get("done_reason") or about.get("finish_reason"))
     is_malformed = said.invalid_tool_calls and ending != "length"
-    return from_langchain(
-        said, "malformed_tool_use" if is_malformed else _STOPS.get(ending, ending)
-    )
+    stop = "malformed_tool_use" if is_malformed else _STOPS.get(ending, ending)
+    return from_langchain(said, stop)
 
 
 def _content(message: Message) -> str:
@@ -102,9 +93,8 @@ def _refuse_long_prompts(client: Any) -> None:
     send = client._request
 
     def request(*args: Any, **options: Any) -> Any:
-        return send(
-            *args, **{**options, "json": {**options["json"], "truncate": False, "shift": False}}
-        )
+        options["json"] = {**options["json"], "truncate": False, "shift": False}
+        return send(*args, **options)
 
     client._request = request
 
@@ -139,8 +129,7 @@ def _classified(error: BaseException, model: Model) -> Exception:
     cause: BaseException | None = error
     while cause:
         if type(cause).__name__ in ("ConnectError", "ConnectTimeout"):
-            return Unreachable(
-                f"no server answers at {environment().model_url}; {_FIXES[model.provider]}"
-            )
+            url = environment().model_url
+            return Unreachable(f"no server answers at {url}; {_FIXES[model.provider]}")
         cause = cause.__cause__ or cause.__context__
     return RuntimeError(f"{type(error).__name__}: {error}")

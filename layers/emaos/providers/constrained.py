@@ -25,9 +25,8 @@ _TEXT_ANSWER = ToolDefinition(
 def usable_tools(request: ModelRequest) -> list[ToolDefinition]:
     """A small model calls whatever it is offered, so it gets `read_result` only when told to."""
     messages = [*(message for message, _ in request.history), request.message]
-    is_told = any(
-        READ_RESULT in text for m in messages for text in (m.text, *(r.text for r in m.results))
-    )
+    texts = (text for m in messages for text in (m.text, *(r.text for r in m.results)))
+    is_told = any(READ_RESULT in text for text in texts)
     return [tool for tool in request.tools if is_told or tool.name != READ_RESULT]
 
 
@@ -54,9 +53,8 @@ class Constrained:
 
     def narrowed(self, request: ModelRequest) -> dict[str, Any] | None:
         """The schema, less any tool that the model has just called as it did before."""
-        calls = [
-            (c.name, to_json(c.arguments)) for _, reply in request.history for c in reply.calls
-        ]
+        made = (call for _, reply in request.history for call in reply.calls)
+        calls = [(call.name, to_json(call.arguments)) for call in made]
         stuck = {call[0] for call in calls[-2:] if calls.count(call) > 1} - {ANSWER}
         schema = self.schema
         if schema and self._has_choice:
@@ -66,13 +64,7 @@ class Constrained:
 
     def rewrite(self, request: ModelRequest) -> ModelRequest:
         """The same conversation in plain text."""
-        history = [
-            (
-                self._plain(message),
-                reply.model_copy(update={"text": self._spell(reply), "calls": []}),
-            )
-            for message, reply in request.history
-        ]
+        history = [(self._plain(message), self._spelt(reply)) for message, reply in request.history]
         changes = {"system": paragraphs(request.system, self._manual()), "tools": []}
         changes |= {"history": history, "message": self._plain(request.message)}  # type: ignore[dict-item]
         return request.model_copy(update=changes)
@@ -89,19 +81,17 @@ class Constrained:
 
     def _plain(self, message: Message) -> Message:
         results = [section("tool_result", result.text) for result in message.results]
-        nudge = (
-            "Call the next tool that the task needs, or answer."
-            if results and self._has_choice
-            else ""
-        )
+        may_go_on = results and self._has_choice
+        nudge = "Call the next tool that the task needs, or answer." if may_go_on else ""
         return Message(text=paragraphs(*results, nudge, message.text), files=message.files)
 
-    def _spell(self, reply: Reply) -> str:
+    def _spelt(self, reply: Reply) -> Reply:
         calls = [
             {"tool": c.name, "arguments": c.arguments} if self._has_choice else c.arguments
             for c in reply.calls
         ]
-        return "\n".join(map(to_json, calls)) or reply.text
+        text = "\n".join(map(to_json, calls)) or reply.text
+        return reply.model_copy(update={"text": text, "calls": []})
 
     def read(self, reply: Reply) -> Reply:
         if not self._has_choice or reply.stop != "end_turn":

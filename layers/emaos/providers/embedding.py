@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from emaos.base.environment import environment
 from emaos.providers.embedder import TOKENIZER, WEIGHTS
-from emaos.providers.messages import NotServed
+from emaos.providers.errors import NotServed
 from emaos.spec.models import Model
 
 Vectors = NDArray[np.float32]
@@ -40,9 +40,8 @@ def _on_bedrock(model: Model, text: str) -> tuple[Any, int]:
     from emaos.providers import bedrock
 
     try:
-        reply = bedrock.client().invoke_model(
-            modelId=model.id, body=json.dumps({"inputText": text})
-        )
+        request = json.dumps({"inputText": text})
+        reply = bedrock.client().invoke_model(modelId=model.id, body=request)
         body = json.load(reply["body"])
     except Exception as error:
         raise bedrock.classified(error, model) from error
@@ -71,6 +70,5 @@ def _loaded(folder: Path) -> tuple[Any, Any]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Many workers share the machine's cores.
     weights = str(folder / WEIGHTS)
-    return tokenizer.compile(), onnxruntime.InferenceSession(
-        weights, options, ["CPUExecutionProvider"]
-    )
+    session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+    return tokenizer.compile(), session

@@ -8,10 +8,6 @@ from emaos.spec.models import Guardrail
 def blocks(guardrail: Guardrail, text: str, source: Literal["INPUT", "OUTPUT"]) -> bool:
     from emaos.providers.bedrock import client
 
-    verdict = client().apply_guardrail(
-        guardrailIdentifier=guardrail.id,
-        guardrailVersion=guardrail.version,
-        source=source,
-        content=[{"text": {"text": text}}],
-    )
+    content = [{"text": {"text": text}}]
+    verdict = client().apply_guardrail(**guardrail.for_bedrock, source=source, content=content)
     return bool(verdict["action"] == "GUARDRAIL_INTERVENED")

@@ -83,19 +83,3 @@ class ModelRequest(BaseModel):
         """What this request adds to those before it: together they are the whole prompt."""
         later = {"system", "tools"} if self.history else set()
         return self.model_dump(mode="json", exclude={"history", *later}, exclude_defaults=True)
-
-
-class NotServed(Exception):
-    """The provider did no work, and bills nothing."""
-
-
-class Throttled(NotServed):
-    pass
-
-
-class ModelUnavailable(NotServed):
-    pass
-
-
-class Unreachable(ModelUnavailable):
-    pass

@@ -100,12 +100,9 @@ def run(order: dict[str, Any], packages: Path, job: zipfile.ZipFile) -> dict[str
         with suppress(ValueError):  # It is lower already.
             resource.setrlimit(limit, (most, most))
     path = f"{packages}/python/bin:{packages}/site/bin:{os.environ['PATH']}"
-    status, output = call(
-        ["sh", "-c", order["command"]],
-        time.monotonic() + order["seconds"],
-        cwd=folder,
-        env={"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", "CI": "true"},
-    )
+    env = {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", "CI": "true"}
+    deadline = time.monotonic() + order["seconds"]
+    status, output = call(["sh", "-c", order["command"]], deadline, cwd=folder, env=env)
     return {
         "exit_code": status,
         "timed_out": status is None,

@@ -57,13 +57,8 @@ class Job:
     def bundle(self) -> bytes:
         """The job as a Python program in a zip file, the same for every back end."""
         pypi = [text for text in self.pypi if _PYPI.fullmatch(text) and not _ARCHIVE.search(text)]
-        npm = {
-            name: wanted
-            for name, wanted in self.npm.items()
-            if _NPM_NAME.fullmatch(name)
-            and _NPM_RANGE.fullmatch(wanted)
-            and not _ARCHIVE.search(wanted)
-        }
+        npm = {n: v for n, v in self.npm.items() if _NPM_NAME.fullmatch(n)}
+        npm = {n: v for n, v in npm.items() if _NPM_RANGE.fullmatch(v) and not _ARCHIVE.search(v)}
         order = {
             "format": 1,
             "command": self.command,

@@ -42,9 +42,8 @@ def answer(
             given.value = store.blobs.save(value)
         elif given.approved and question.value_required:
             fix = f"give one that fits {clip(to_json(question.value_schema), 300)}"
-            raise UserError(
-                f"step '{path}' needs a value with its approval", fix=fix, place="value"
-            )
+            cause = f"step '{path}' needs a value with its approval"
+            raise UserError(cause, fix=fix, place="value")
         index_calls(store, run)
         run.has_approval |= given.approved and question.kind in CONSENT
         record.answers[question.key] = given
@@ -72,9 +71,7 @@ def _waiting_step(store: RunStore, run: RunRecord, path: str) -> tuple[StepRecor
     record = _step(store, path)
     if record and record.question and not run.is_over and not record.is_overdue:
         return record, record.question
-    others = [
-        active.record.path for active in waiting.active_steps(store) if active.record.question
-    ]
+    others = [a.record.path for a in waiting.active_steps(store) if a.record.question]
     fix = f"waiting now: {', '.join(others[:10])}" if others else f"the run is {run.status}"
     if not record:
         raise NotFound(f"run '{run.id}' has no step '{clip(path, 100)}'", fix=fix)

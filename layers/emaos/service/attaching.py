@@ -6,11 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from emaos import documents
-from emaos.base.encoding import sha256
-from emaos.base.errors import NotFound, UserError
+from emaos.base.errors import NotFound, UserError, unreadable
 from emaos.documents.files import File
-from emaos.service.inputs import MAX_FILE_BYTES
+from emaos.service.inputs import check_file_size
 from emaos.service.runs import Service
 from emaos.spec.format import MAX_ITEMS
 
@@ -38,33 +36,22 @@ class Attachments:
         if not isinstance(given, dict):
             raise UserError("files can be added only to an object", fix="use {…}", place="input")
         for name in given.keys() & self._values.keys():
-            raise UserError(
-                f"'{name}' is given as input and as files", fix="keep one", place="input"
-            )
+            cause = f"'{name}' is given as input and as files"
+            raise UserError(cause, fix="keep one", place="input")
         return {**given, **self._values}
 
     def upload(self, service: Service) -> None:
         with ThreadPoolExecutor(8) as pool:
-            list(
-                pool.map(lambda path: service.blobs.write(path.read_bytes()), self._paths.values())
-            )
+            paths = self._paths.values()
+            list(pool.map(lambda path: service.blobs.write(path.read_bytes()), paths))
 
     def _file(self, name: str, path: Path) -> dict[str, Any]:
         try:
-            if path.stat().st_size > MAX_FILE_BYTES:
-                cause = f"it is over {MAX_FILE_BYTES // 10**6} MB"
-                raise UserError(cause, fix="split it, or leave it out", place=str(path))
+            check_file_size(path.stat().st_size, str(path))
             data = path.read_bytes()
         except OSError as problem:
-            raise UserError(
-                str(problem.strerror), fix="make it readable", place=str(path)
-            ) from problem
-        file = File(
-            sha256=sha256(data),
-            name=name.encode(errors="replace").decode(),  # A file's name need not be UTF-8.
-            size=len(data),
-            media_type=documents.media_type(name, data),
-        )
+            raise unreadable(problem, path, "make it readable") from problem
+        file = File.of(name.encode(errors="replace").decode(), data)  # A name need not be UTF-8.
         self._paths[file.sha256] = path
         return file.model_dump()
 
@@ -78,9 +65,8 @@ def _named(roots: list[Path]) -> list[tuple[str, Path]]:
         for path in _inside(root) if root.is_dir() else [root]:
             found[path] = path.relative_to(root).as_posix() if root.is_dir() else path.name
             if len(found) > MAX_ITEMS:
-                raise UserError(
-                    f"it has over {MAX_ITEMS:,} files", fix="give fewer", place=str(root)
-                )
+                cause = f"it has over {MAX_ITEMS:,} files"
+                raise UserError(cause, fix="give fewer", place=str(root))
         if root.is_dir() and not any(_inside(root)):
             raise UserError("the folder has no files", fix="check the path", place=str(root))
     clash = len(set(found.values())) < len(found)
@@ -95,11 +81,10 @@ def _inside(root: Path) -> Iterator[Path]:
     """Hidden files and links out of the folder are left out: they are often secrets."""
 
     def refuse(problem: OSError) -> None:
-        raise UserError(str(problem.strerror), fix="make it readable", place=problem.filename)
+        raise unreadable(problem, problem.filename, "make it readable")
 
     for folder, folders, names in os.walk(root, onerror=refuse):
-        folders[:] = sorted(
-            n for n in folders if _is_content(n) and not Path(folder, n, "pyvenv.cfg").exists()
-        )
+        content = filter(_is_content, folders)
+        folders[:] = sorted(n for n in content if not Path(folder, n, "pyvenv.cfg").exists())
         paths = (Path(folder, name) for name in sorted(names) if _is_content(name))
         yield from (p for p in paths if p.is_file() and p.resolve().is_relative_to(root.resolve()))

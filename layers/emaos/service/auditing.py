@@ -38,9 +38,8 @@ def _may_seal(log: Log) -> bool:
     """A row that turns up after a run's end, and that nothing explains, must stay unsealed."""
     tail = [log.entries[key]["type"] for key in log.unsealed]
     has_ended = log.seals and log.seals[-1].line["status"] not in ("running", "waiting")
-    return (
-        not has_ended or RunResumed.type in tail or all(t.startswith(_AFTER_THE_END) for t in tail)
-    )
+    is_explained = RunResumed.type in tail or all(t.startswith(_AFTER_THE_END) for t in tail)
+    return not has_ended or is_explained
 
 
 def verify_run(store: RunStore) -> Verified:
@@ -61,9 +60,8 @@ def verify_lines(deployment: Deployment, lines: list[Line]) -> Verified:
         return verified
     if log.seals and (entries := log.seals[-1].line["entries"]) > verified.entries:
         cause = f"the deployment has sealed {entries}"
-        raise Tampered(
-            f"the log is cut off after entry {verified.entries}, or is out of date: {cause}"
-        )
+        problem = f"the log is cut off after entry {verified.entries}, or is out of date"
+        raise Tampered(f"{problem}: {cause}")
     if list(islice(log.lines(), len(lines))) != lines:
         raise Tampered("the file is intact, but the deployment's own log was dropped or edited")
     return _with_values(verified, store, lines)

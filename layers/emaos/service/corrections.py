@@ -16,7 +16,8 @@ from emaos.service.inputs import check_size
 from emaos.service.runs import Service
 from emaos.spec.schemas import schema_error, violations
 from emaos.store.events import AuditRequested, PersonAccepted, PersonCorrected
-from emaos.store.records import ROOT, RunRecord
+from emaos.store.paths import ROOT
+from emaos.store.records import RunRecord
 
 
 class Evidence(BaseModel):
@@ -107,9 +108,8 @@ def decide(
     review = review_of(service, run_id)
     item = review.item(key)
     _check(review, item, values, comment)
-    changes = {
-        n: {"from": item.fields[n], "to": v} for n, v in values.items() if v != item.fields[n]
-    }
+    old = item.fields
+    changes = {name: {"from": old[name], "to": v} for name, v in values.items() if v != old[name]}
     decided = (PersonCorrected if changes else PersonAccepted)(
         by=service.caller.name,
         comment=comment,
@@ -136,9 +136,8 @@ def _remember(
     about = item.document.name + (f" ({item.subject})" if item.subject else "")
     facts = (f"{n} is {to_json(c['to'])}, not {to_json(c['from'])}" for n, c in changes.items())
     text = clip(f"In {about}: {'; '.join(facts)}. {comment}".strip(), MAX_LESSON_LENGTH)
-    service.memory.correct(
-        text, workflow=run.workflow, step=review.step, about=about, run_id=run.id
-    )
+    memory = service.memory
+    memory.correct(text, workflow=run.workflow, step=review.step, about=about, run_id=run.id)
 
 
 def _check(review: Review, item: Item, values: dict[str, Any], comment: str) -> None:

@@ -9,22 +9,14 @@ from emaos.base.encoding import digest
 from emaos.base.errors import Conflict, NotFound, UserError, suggest
 from emaos.engine.assignment import Assignment
 from emaos.engine.tool_calls.migration import indexed_calls
-from emaos.service.views import current_steps
+from emaos.service.views import current_steps, id_of
 from emaos.spec.definition import Definition
 from emaos.spec.dependencies import waits_for
 from emaos.spec.format import Step, Workflow
 from emaos.store.call_store import CallStore
 from emaos.store.calls import CallRecord
-from emaos.store.records import (
-    CONSENT,
-    LISTED,
-    ROOT,
-    StepRecord,
-    Versioned,
-    Write,
-    ancestors_of,
-    child_path,
-)
+from emaos.store.paths import ROOT, ancestors_of, child_path
+from emaos.store.records import ACCEPTED, CONSENT, LISTED, StepRecord, Versioned, Write
 from emaos.store.run_store import RunStore, VersionConflict
 
 _SET_BY_A_PATTERN = {"depends_on", "on_failure"}
@@ -70,7 +62,7 @@ class Fork:
             cause = "\n".join(["the fork would make these side effects again:", *lines])
             raise UserError(cause, fix=f"fork from a later step, or, {fix}")
         tools = [
-            name for name, spec in self._definition.catalog.tools.items() if not spec.read_only
+            spec.name for spec in self._definition.catalog.tools.values() if not spec.read_only
         ]
         if tools and self.source.run().status == "running":
             cause = f"the run is still going, so it and the fork may both call {', '.join(tools)}"
@@ -80,7 +72,7 @@ class Fork:
     def _records(self) -> dict[str, StepRecord]:
         """Each after its parent."""
         entries = list(current_steps(self.source))
-        paths = [entry.path if isinstance(entry, StepRecord) else entry.id for entry in entries]
+        paths = list(map(id_of, entries))
         if self.from_step not in paths:
             cause = f"run '{self.source.run_id}' has no step '{self.from_step}'"
             raise NotFound(cause, fix=suggest(self.from_step, paths))
@@ -88,18 +80,15 @@ class Fork:
 
     def _lent(self) -> dict[str, StepRecord]:
         """A consent was for the source's side effects, so the fork's own need another."""
-        withheld = {self.from_step} | {
-            path for path, record in self._records.items() if self._guards_new_effects(record)
-        }
-        around = {ancestor for path in withheld for ancestor in ancestors_of(path)}
+        guards = {p for p, record in self._records.items() if self._guards_new_effects(record)}
+        withheld = {self.from_step, *guards}
+        around = {*withheld, *(ancestor for path in withheld for ancestor in ancestors_of(path))}
         lent: dict[str, StepRecord] = {}
         for path, original in self._records.items():
             record = original.model_copy(deep=True)
             assert record.origin
             is_apart = path not in around and self.from_step not in ancestors_of(path)
-            if record.origin.parent in lent or (
-                _is_done(record) and is_apart and path not in withheld
-            ):
+            if record.origin.parent in lent or (_is_done(record) and is_apart):
                 if record.origin.parent not in lent:  # Unseen, until the new run takes it up.
                     record.origin.epoch = record.origin.first_epoch = 0
                 record.origin.batch = ""
@@ -119,11 +108,8 @@ class Fork:
         for record in sorted(self._records.values(), key=lambda r: r.ended or math.inf):
             assignment = self._assignment(record)
             given = [*assignment.steps.values(), *(h.result for h in assignment.handoffs)]
-            if (
-                any(result.source in changed for result in given)
-                or (record.is_leaf and self._is_unfinished(record))
-                or self._is_edited(record)
-            ):
+            is_stale = any(result.source in changed for result in given) or self._is_edited(record)
+            if is_stale or (record.is_leaf and self._is_unfinished(record)):
                 redone.add(record.path)
             if not redone.isdisjoint([record.path, *ancestors_of(record.path)]):
                 changed |= {record.path, *ancestors_of(record.path)}
@@ -142,9 +128,8 @@ class Fork:
         if not (written := self._written.get(record.path)):
             return False
         now, then = written[0], self._assignment(record).step
-        is_same = now.model_dump(exclude=_SET_BY_A_PATTERN) == then.model_dump(
-            exclude=_SET_BY_A_PATTERN
-        )
+        texts = [step.model_dump(exclude=_SET_BY_A_PATTERN) for step in (now, then)]
+        is_same = texts[0] == texts[1]
         return not is_same or not set(now.depends_on) <= set(then.depends_on)
 
     @cached_property
@@ -179,11 +164,8 @@ class Fork:
         return False
 
     def _has_work(self, path: str) -> bool:
-        return (
-            path in self._around_redone
-            or self._is_redone(path)
-            or not _is_done(self._records[path])
-        )
+        is_redone = path in self._around_redone or self._is_redone(path)
+        return is_redone or not _is_done(self._records[path])
 
     @cached_property
     def _around_redone(self) -> set[str]:
@@ -211,11 +193,10 @@ class Fork:
 
 def _is_done(record: StepRecord) -> bool:
     if record.status == "skipped":  # By its `when`, which is asked again if what it reads changes.
-        return not (record.result and record.result.held_back) and not (
-            record.origin and record.origin.votes
-        )
+        was_held_back = record.result and record.result.held_back
+        return not (was_held_back or (record.origin and record.origin.votes))
     is_handled = record.status == "failed" and record.on_failure == "continue"
-    return record.status in ("complete", "partial") or is_handled
+    return record.status in ACCEPTED or is_handled
 
 
 def _copy(store: RunStore, copies: Sequence[tuple[Versioned, list[Write]]]) -> None:

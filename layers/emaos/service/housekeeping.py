@@ -8,18 +8,11 @@ from emaos.base.deployment import Deployment
 from emaos.base.errors import Conflict
 from emaos.engine import stopping, watchdog
 from emaos.service.draining import drain
+from emaos.store import tenants
 from emaos.store.blobs import Blobs
 from emaos.store.cache import ResultCache
 from emaos.store.inbox import Queue
 from emaos.store.run_store import RunStore
-from emaos.store.tenants import (
-    BY_TENANT,
-    UNFINISHED_RUNS,
-    Tenant,
-    delete_objects,
-    delete_run,
-    indexed_runs,
-)
 
 DAY = 86_400
 LINGERING_SECONDS = 1800
@@ -31,7 +24,7 @@ ERASING_ROUNDS = 10
 
 def recover(deployment: Deployment) -> None:
     """Go on with every unfinished run, after all executions were lost together."""
-    for store in indexed_runs(deployment, UNFINISHED_RUNS):
+    for store in tenants.indexed_runs(deployment, tenants.UNFINISHED_RUNS):
         watchdog.revive(store)
 
 
@@ -47,7 +40,7 @@ def erase(
         queued = Queue(deployment, tenant).clear()
         for store in _stop_runs(deployment, tenant):
             drain(store, on_wait)
-        if not (Tenant(deployment, tenant).delete() or queued):
+        if not (tenants.Tenant(deployment, tenant).delete() or queued):
             return
         time.sleep(QUIET_SECONDS)
     cause = f"something keeps storing new data for tenant '{tenant}'"
@@ -57,7 +50,7 @@ def erase(
 def _stop_runs(deployment: Deployment, tenant: str) -> list[RunStore]:
     """Returns those that may still have work in flight."""
     stores = []
-    for run in Tenant(deployment, tenant).every_run():
+    for run in tenants.Tenant(deployment, tenant).every_run():
         store = RunStore(deployment, tenant, run.id)
         if not run.is_over:
             stopping.cancel(store, "erasure")
@@ -70,15 +63,15 @@ def prune(deployment: Deployment, days: float) -> int:
     """Delete runs that finished over this many days ago, and what only they needed."""
     cutoff, deleted = time.time() - days * DAY, 0
     needed_since: dict[str, float] = defaultdict(lambda: cutoff)
-    for store in list(indexed_runs(deployment, BY_TENANT)):
+    for store in list(tenants.indexed_runs(deployment, tenants.BY_TENANT)):
         run = store.find_run()
         if run and run.finished and run.finished < cutoff:
-            delete_run(store)
+            tenants.delete_run(store)
             deleted += 1
             needed_since.setdefault(store.tenant, cutoff)
         elif run:  # A minute's margin, for the clocks of S3 and of whoever started the run.
             needed_since[store.tenant] = min(needed_since[store.tenant], run.oldest_blob - 60)
     for tenant, since in needed_since.items():
         ResultCache(deployment, tenant).expire(cutoff)
-        delete_objects(deployment, Blobs(deployment, tenant).prefix, unused_since=since)
+        tenants.delete_objects(deployment, Blobs(deployment, tenant).prefix, unused_since=since)
     return deleted

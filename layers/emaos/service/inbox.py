@@ -46,9 +46,8 @@ def resolution(service: Service, run_id: str, path: str, key: str, since: float)
         kind, is_own = entry["type"], entry["step_id"] == path
         if is_own and kind == PersonAnswered.type and entry.get("question") == key:
             value = service.blobs.with_values(entry).get("value")
-            return Resolution(
-                entry["approved"], entry["by"], entry["comment"], entry["kind"], value
-            )
+            approved, by, comment = entry["approved"], entry["by"], entry["comment"]
+            return Resolution(approved, by, comment, entry["kind"], value)
         if kind == RunFinished.type and entry["status"] == "cancelled":
             withdrawal = Resolution(by=entry.get("by"), comment="The run was cancelled.")
         elif is_own and kind == StepFailed.type:

@@ -15,7 +15,8 @@ MAX_NESTING = 50
 
 def check_file_size(size: int, name: str) -> None:
     if size > MAX_FILE_BYTES:
-        raise UserError(f"it is over {MAX_FILE_BYTES // 10**6} MB", fix="split it", place=name)
+        cause = f"it is over {MAX_FILE_BYTES // 10**6} MB"
+        raise UserError(cause, fix="split it, or leave it out", place=name)
 
 
 def check_input_size(size: int, place: str) -> None:

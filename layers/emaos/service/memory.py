@@ -45,11 +45,8 @@ class Memory:
     ) -> list[Entry]:
         """Keep each text as a fact. If one is refused, none is kept."""
         texts = checked_facts(texts)
-        name = (
-            self._by
-            if source is None
-            else f"{checked_text(source, 'source', NAME_LENGTH)}, by {self._by}"
-        )
+        named = "" if source is None else f"{checked_text(source, 'source', NAME_LENGTH)}, by "
+        name = named + self._by
         lasting = self._collection()
         entries = [facts.fact(text, Source(name=name)) for text in texts]
         if replaces is None:
@@ -71,9 +68,8 @@ class Memory:
         place = ", ".join([workflow, *([f"run {run_id}"] if run_id else []), f"step {step}"])
         source = Source(name=f"{self._by}, in {clip(place, 2 * NAME_LENGTH)}")
         tag, cue = step_tag(workflow, step), about.strip() and f"About {about}"
-        lesson = episodes.lesson(
-            text, episodes.CORRECTED, source, cue, [as_preference(tag) if cue else tag]
-        )
+        tags = [as_preference(tag) if cue else tag]
+        lesson = episodes.lesson(text, episodes.CORRECTED, source, cue, tags)
         return merging.add(self._collection(), [lesson])[0]
 
     def list(
@@ -95,9 +91,8 @@ class Memory:
             raise UserError(f"it is {limit}", fix=f"give 1 to {MOST_HITS}", place="limit")
         query = checked_text(query, "query")
         self._check_run(run_id)
-        return self._ask(
-            SearchRequest(tenant=self._tenant, query=query, run_id=run_id, limit=limit)
-        ).hits
+        request = SearchRequest(tenant=self._tenant, query=query, run_id=run_id, limit=limit)
+        return self._ask(request).hits
 
     def embed(self) -> None:
         """Embed now what the next searches otherwise would: new entries, and another model's."""
@@ -105,10 +100,8 @@ class Memory:
 
     def forget(self, ids: Sequence[str], *, run_id: str | None = None) -> int:
         """Returns how many were forgotten. If one is unknown, none is."""
-        ids, collection = (
-            [*dict.fromkeys([ids] if isinstance(ids, str) else ids)],
-            self._collection(run_id),
-        )
+        ids = [*dict.fromkeys([ids] if isinstance(ids, str) else ids)]
+        collection = self._collection(run_id)
         _require(collection, ids)
         collection.forget(ids)
         return len(ids)
@@ -160,15 +153,13 @@ def function_name(stack: str) -> str:
 def checked_facts(texts: Sequence[str]) -> list[str]:
     texts = [texts] if isinstance(texts, str) else texts
     if not 1 <= len(texts) <= MOST_AT_ONCE:
-        raise UserError(
-            f"there are {len(texts):,} entries", fix=f"give 1 to {MOST_AT_ONCE:,} at once"
-        )
+        fix = f"give 1 to {MOST_AT_ONCE:,} at once"
+        raise UserError(f"there are {len(texts):,} entries", fix=fix)
     return [checked_text(text, f"entry {number}") for number, text in enumerate(texts, 1)]
 
 
 def _require(collection: Collection, ids: Sequence[str]) -> None:
     known = collection.get(id for id in ids if len(id.encode()) < 900)
     for id in (id for id in ids if id not in known):
-        raise NotFound(
-            f"there is no memory '{clip(id, 60)}'", fix="`emaos memory list` shows the ids"
-        )
+        fix = "`emaos memory list` shows the ids"
+        raise NotFound(f"there is no memory '{clip(id, 60)}'", fix=fix)

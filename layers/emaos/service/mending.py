@@ -12,7 +12,8 @@ from emaos.spec.expressions import steps_in
 from emaos.store.call_store import CallStore
 from emaos.store.calls import CallRecord
 from emaos.store.events import PersonAnswered
-from emaos.store.records import AnswerRecord, StepRecord, contains
+from emaos.store.paths import contains
+from emaos.store.records import AnswerRecord, StepRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
 _FROM_A_BAD_VALUE = ("invalid_expression", "invalid_input", "invalid_output", "tool_error")
@@ -55,9 +56,8 @@ def ask_again(store: RunStore) -> None:
             for path in [path for path in confirmed if contains(source, path)]:
                 call = confirmed.pop(path)
                 call.state = "unknown"
-                call.error = (
-                    f"{reader.path or 'the run'} failed on the result that was given for it"
-                )
+                who = reader.path or "the run"
+                call.error = f"{who} failed on the result that was given for it"
                 store.save(call, *_to_redo(store, call))
 
 

@@ -8,12 +8,19 @@ from cachetools import LRUCache, cached
 from emaos.base.encoding import clip
 from emaos.base.errors import NotFound
 from emaos.engine.batch import Batch
-from emaos.service.views import StepView, current_steps, is_current, is_of_present, lined_up
+from emaos.service.views import (
+    Listed,
+    StepView,
+    current_steps,
+    id_of,
+    is_current,
+    is_of_present,
+    lined_up,
+)
 from emaos.spec.definition import Definition
-from emaos.store.records import ROOT, RunRecord, StepRecord, contains
+from emaos.store.paths import ROOT, contains
+from emaos.store.records import RunRecord, StepRecord
 from emaos.store.run_store import RunStore
-
-Listed = StepRecord | StepView
 
 SMALL_PAGES = 2
 
@@ -63,9 +70,8 @@ class Pager:
             known = {batch.path(name) for batch in earlier for name in batch.schedule.names}
             others = _in_order(list(store.steps(known - listed.keys()).values()), parent)
         paths = list(dict.fromkeys([*listed, *others]))
-        first = next(
-            (n for n, p in enumerate(paths) if not start or contains(p, start)), len(paths)
-        )
+        holders = (n for n, path in enumerate(paths) if not start or contains(path, start))
+        first = next(holders, len(paths))
         for index in range(first, len(paths), self._read_ahead):
             records = store.steps(wanted := paths[index : index + self._read_ahead])
             for path in wanted:
@@ -88,10 +94,6 @@ class Pager:
             return True  # It lent this step, and has expired since.
         workflows = store.blobs.load_as(Definition, run.definition).workflows.values()
         return any(agent.delegates for each in workflows for agent in each.agents.values())
-
-
-def id_of(entry: Listed) -> str:
-    return entry.path if isinstance(entry, StepRecord) else entry.id
 
 
 def _in_order(records: list[StepRecord], parent: StepRecord) -> list[str]:

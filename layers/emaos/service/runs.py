@@ -121,9 +121,8 @@ class Service:
     def mend(self, run_id: str, step: str, value: Any, comment: str = "") -> None:
         """Replace the result that a person gave for the step's call, and redo what rests on it."""
         store, by = self._to_answer(run_id), self.caller.name
-        mending.replace_result(
-            store, step, value, AnswerRecord(approved=True, by=by, comment=comment)
-        )
+        answer = AnswerRecord(approved=True, by=by, comment=comment)
+        mending.replace_result(store, step, value, answer)
         starting.resume(store, by, {}, None, is_mended=True)
 
     def _to_answer(self, run_id: str) -> RunStore:

@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -11,6 +10,7 @@ from pydantic import ValidationError
 
 from emaos.base.encoding import digest
 from emaos.base.errors import Conflict, NotFound, StepFailure, UserError
+from emaos.base.threads import in_parallel
 from emaos.base.xray import new_trace
 from emaos.documents.files import files_in
 from emaos.engine import stopping
@@ -26,7 +26,8 @@ from emaos.spec.format import RunBudget, Step
 from emaos.store.budget import Ledger
 from emaos.store.call_store import CallStore
 from emaos.store.events import RunResumed, RunStarted
-from emaos.store.records import ROOT, RunRecord
+from emaos.store.paths import ROOT
+from emaos.store.records import RunRecord
 from emaos.store.run_store import RunStore, VersionConflict
 
 
@@ -99,20 +100,17 @@ def _upload_times(store: RunStore, value: Any) -> list[float]:
     try:
         files = {file.sha256: file.name for file in files_in(value)}
     except ValidationError as invalid:
-        raise UserError(
-            "a file's reference is malformed", fix="upload it", place="input"
-        ) from invalid
-    with ThreadPoolExecutor(16) as pool:
-        times = dict(zip(files, pool.map(store.blobs.written, files), strict=True))
+        cause = "a file's reference is malformed"
+        raise UserError(cause, fix="upload it", place="input") from invalid
+    times = dict(zip(files, in_parallel(store.blobs.written, files), strict=True))
     for name in (files[sha256] for sha256, written in times.items() if written is None):
         raise NotFound(f"there is no file '{name}'", fix="upload it first", place="input")
     return [written for written in times.values() if written]
 
 
 def _begin(store: RunStore, run: RunRecord, definition: Definition, reservation: str) -> None:
-    assignment = Assignment(
-        workflow=definition.root, input=run.input, step=Step(workflow=definition.root)
-    )
+    step = Step(workflow=definition.root)
+    assignment = Assignment(workflow=definition.root, input=run.input, step=step)
     root = renewed(None, ROOT, assignment, store.blobs.save(assignment))
     started = RunStarted(
         workflow=run.workflow,

@@ -13,28 +13,19 @@ from emaos.base.encoding import clip
 from emaos.base.threads import in_background
 from emaos.engine.assignment import Assignment
 from emaos.engine.batch import Batch
-from emaos.service.views import current_steps, flags_of
+from emaos.service.views import current_steps, flags_of, id_of
 from emaos.spec.dependencies import needs
 from emaos.spec.format import Step
-from emaos.store.events import (
-    CheckCalled,
-    ModelCalled,
-    ModelEmbedded,
-    ModelLost,
-    StepReady,
-    StepWaiting,
-    ToolCalled,
-    WorkAhead,
-    WorkDiscarded,
-)
-from emaos.store.records import ROOT, Failure, RunRecord, StepRecord, StepStatus, as_written
+from emaos.store import events
+from emaos.store.paths import ROOT, as_written
+from emaos.store.records import Failure, RunRecord, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
 
 Activity = Literal["model", "tool", "person", "discarded"]
 _TIMED: dict[str, Activity] = {
-    ModelCalled.type: "model",
-    ToolCalled.type: "tool",
-    CheckCalled.type: "tool",
+    events.ModelCalled.type: "model",
+    events.ToolCalled.type: "tool",
+    events.CheckCalled.type: "tool",
 }
 
 
@@ -119,7 +110,7 @@ class History:
 
     def _note(self, entry: Line) -> None:
         kind, path = entry["type"], entry["step_id"] or ROOT
-        if kind in (ModelCalled.type, ModelEmbedded.type, ModelLost.type):
+        if kind in (events.ModelCalled.type, events.ModelEmbedded.type, events.ModelLost.type):
             self.by_step[path].add(entry)
             self.by_written_step[as_written(path)].add(entry)
             self.by_model[entry.get("model", "lost calls, at their worst case")].add(entry)
@@ -128,16 +119,16 @@ class History:
         if kind in _TIMED:
             end = moment(entry)
             node.intervals.append(Interval(_TIMED[kind], end - entry.get("seconds", 0), end))
-        elif kind == StepReady.type:  # Work that ran ahead began before it was ready.
+        elif kind == events.StepReady.type:  # Work that ran ahead began before it was ready.
             node.start = min(moment(entry), (node.record and node.record.started) or math.inf)
-        elif kind == WorkAhead.type:
+        elif kind == events.WorkAhead.type:
             self._spans_kept[node] = len(node.intervals)
-        elif kind == WorkDiscarded.type:
+        elif kind == events.WorkDiscarded.type:
             for span in node.intervals[self._spans_kept.get(node, 0) :]:
                 span.activity = "discarded"
         elif node.intervals and node.intervals[-1].end is None:
             node.intervals[-1].end = moment(entry)
-        if kind == StepWaiting.type:
+        if kind == events.StepWaiting.type:
             node.intervals.append(Interval("person", moment(entry), None))
 
 
@@ -153,7 +144,7 @@ def _tree(store: RunStore, run: RunRecord) -> dict[str, Node]:
     nodes, wanted = {ROOT: root}, {}
     for entry in current_steps(store, batches):
         record = entry if isinstance(entry, StepRecord) else None
-        path = entry.path if isinstance(entry, StepRecord) else entry.id
+        path = id_of(entry)
         batch, parent, name, step = _place(store, record, places.get(path))
         actor = step.agent or step.tool or step.workflow or ""
         node = Node(path, name.lstrip(":"), step.kind, actor, batch=batch, parent=nodes[parent])

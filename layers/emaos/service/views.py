@@ -2,21 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from typing import Annotated, Any
 
 from pydantic import BaseModel, PlainSerializer
 
 from emaos.base.encoding import iso
+from emaos.base.threads import in_parallel
 from emaos.documents.files import File
 from emaos.engine.batch import Batch
 from emaos.engine.schedule import Child
-from emaos.store import records
 from emaos.store.batches import BatchHead
 from emaos.store.blobs import Ref
 from emaos.store.budget import Ledger
-from emaos.store.records import ROOT, Origin, Result, RunRecord, RunStatus, StepRecord, StepStatus
+from emaos.store.paths import ROOT
+from emaos.store.records import (
+    ACCEPTED,
+    Origin,
+    Result,
+    RunRecord,
+    RunStatus,
+    StepRecord,
+    StepStatus,
+)
 from emaos.store.run_store import RunStore
 
 Dollars = Annotated[Decimal, PlainSerializer(float, return_type=float, when_used="json")]
@@ -94,6 +102,14 @@ class Run(RunSummary):
         return {step.id: step for step in self.steps}[step_id]
 
 
+Listed = StepRecord | StepView
+"""A step that has not begun has no record."""
+
+
+def id_of(entry: Listed) -> str:
+    return entry.path if isinstance(entry, StepRecord) else entry.id
+
+
 def summary(store: RunStore, run: RunRecord) -> RunSummary:
     return RunSummary(
         id=run.id,
@@ -112,21 +128,15 @@ def view(store: RunStore, *, outputs: bool = True) -> Run:
 
 
 def assemble(
-    store: RunStore,
-    run: RunRecord,
-    listed: list[StepRecord | StepView],
-    wanted: Callable[[Ref], bool],
+    store: RunStore, run: RunRecord, listed: list[Listed], wanted: Callable[[Ref], bool]
 ) -> Run:
     """The run with these steps. An output that is not wanted is left null."""
     refs = {output_of(entry) for entry in listed} | {run.result and run.result.output}
     large = [ref for ref in refs if ref and ref.sha256 and wanted(ref)]
-    with ThreadPoolExecutor(8) as pool:
-        loaded: dict[Ref | None, Any] = dict(
-            zip(large, pool.map(store.blobs.load, large), strict=True)
-        )
+    loaded = dict(zip(large, in_parallel(store.blobs.load, large), strict=True))
 
     def load(ref: Ref | None) -> Any:
-        if ref in loaded:
+        if ref and ref in loaded:
             return loaded[ref]
         return store.blobs.load(ref) if ref and wanted(ref) else None
 
@@ -146,10 +156,8 @@ def assemble(
     )
 
 
-def current_steps(
-    store: RunStore, known: list[Batch] | None = None
-) -> Iterator[StepRecord | StepView]:
-    """Each step after its parent, as they were written. One that has not begun has no record."""
+def current_steps(store: RunStore, known: list[Batch] | None = None) -> Iterator[Listed]:
+    """Each step after its parent, as they were written."""
     records = {record.path: record for record in store.all_steps()}
     children, batches = defaultdict(list), defaultdict(list)
     for record in records.values():
@@ -158,7 +166,7 @@ def current_steps(
     for batch in Batch.all(store) if known is None else known:
         batches[batch.head.owner].append(batch)
 
-    def inside(parent: StepRecord) -> Iterator[StepRecord | StepView]:
+    def inside(parent: StepRecord) -> Iterator[Listed]:
         entries: dict[str, StepRecord | Child] = {**lined_up(parent, batches[parent.path])}
         for child in sorted(children[parent.path], key=lambda child: child.started or 0):
             if is_current(child, parent):
@@ -175,12 +183,8 @@ def current_steps(
 
 def lined_up(parent: StepRecord, batches: list[Batch]) -> dict[str, Child]:
     """By path, the children that the step has listed in its present epoch."""
-    return {
-        batch.path(name): batch.schedule.child(name)
-        for batch in batches
-        if batch.head.epoch == parent.epoch
-        for name in batch.schedule.names
-    }
+    present = (batch for batch in batches if batch.head.epoch == parent.epoch)
+    return {b.path(name): b.schedule.child(name) for b in present for name in b.schedule.names}
 
 
 def is_current(child: StepRecord, parent: StepRecord) -> bool:
@@ -192,17 +196,14 @@ def is_current(child: StepRecord, parent: StepRecord) -> bool:
 
 def is_of_present(origin: Origin | BatchHead, parent: StepRecord) -> bool:
     """Whether what was started there is still part of the step."""
-    if parent.status in ("complete", "partial") and not parent.is_leaf:
+    if parent.status in ACCEPTED and not parent.is_leaf:
         return origin.epoch == parent.epoch
     return origin.first_epoch == parent.first_epoch
 
 
-def output_of(entry: StepRecord | StepView) -> Ref | None:
-    return (
-        entry.result.output
-        if isinstance(entry, StepRecord) and entry.result and entry.is_over
-        else None
-    )
+def output_of(entry: Listed) -> Ref | None:
+    result = entry.result if isinstance(entry, StepRecord) and entry.is_over else None
+    return result.output if result else None
 
 
 def flags_of(record: StepRecord) -> list[str]:
@@ -222,18 +223,11 @@ def step_view(store: RunStore, run: RunRecord, record: StepRecord, output: Any =
         ended=iso(record.ended) if record.ended else None,
     )
     if asked := record.question:
-        step.question = question(store, asked)
+        prompt, details = store.blobs.load(asked.prompt), store.blobs.load(asked.details)
+        step.question = Question(**{**dict(asked), "prompt": prompt, "details": details})
         if asked.kind == "outcome_unknown":
             step.error = Error(code=asked.kind, message=step.question.prompt, step=record.path)
     return step
-
-
-def question(store: RunStore, asked: records.QuestionRecord) -> Question:
-    return Question(
-        **asked.model_dump(include={"key", "kind", "group", "value_schema", "value_required"}),
-        prompt=store.blobs.load(asked.prompt),
-        details=store.blobs.load(asked.details),
-    )
 
 
 def _error(result: Result | None) -> Error | None:

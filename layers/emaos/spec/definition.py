@@ -1,7 +1,7 @@
 """Everything that a run needs to know about its workflow, frozen when the run starts."""
 
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -30,6 +30,9 @@ class Definition(BaseModel):
     @property
     def uses_memory(self) -> bool:
         return any(agent.memory for w in self.workflows.values() for agent in w.agents.values())
+
+    def with_model(self, model: Model) -> Self:
+        return self.model_copy(update={"models": dict.fromkeys(self.models, model)})
 
     def schema_of(self, schema: Schema) -> dict[str, Any]:
         return self.catalog.classes[schema].json_schema if isinstance(schema, str) else schema

@@ -80,6 +80,10 @@ class Guardrail(Strict):
     id: str
     version: str = Field("DRAFT", coerce_numbers_to_str=True)
 
+    @property
+    def for_bedrock(self) -> dict[str, str]:
+        return {"guardrailIdentifier": self.id, "guardrailVersion": self.version}
+
 
 def _price(rates: str, **tiers: int) -> Price:
     names = ("input", "output", "cache_read", "cache_write", "cache_write_1h")

@@ -2,16 +2,15 @@
 
 from decimal import Decimal
 from pathlib import Path
-from typing import get_args
+from typing import Self, get_args
 from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from emaos.base.environment import environment
 from emaos.base.errors import UserError, suggest
-from emaos.spec.format import MAX_STEPS, Name, RunBudget, Strict
+from emaos.spec.format import MAX_STEPS, Name, OneOrMore, RunBudget, Strict
 from emaos.spec.models import ALIASES, FREE, Guardrail, Model, Price, Provider, bedrock_price
-from emaos.spec.remote_tools import Declaration
 
 STARTER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -29,6 +28,35 @@ class Otlp(Strict):
     """The secret that holds the request's headers, as NAME=VALUE,NAME=VALUE."""
     prompts: bool = False
     """Also send prompts, replies, and tools' arguments and results."""
+
+
+class Declaration(Strict):
+    mcp: str | None = Field(None, pattern="^https?://")
+    """The address of an MCP server (streamable HTTP)."""
+    secret: str | None = None
+    """The secret that holds the server's bearer token."""
+    read_only: OneOrMore = []
+    """The server's tools that have no side effects."""
+    approval: OneOrMore = []
+    """The server's tools that wait for a person before each call."""
+
+    trust_errors: OneOrMore = []
+    """The server's tools whose errors are certain to mean that nothing happened."""
+    knowledge_base: str | None = None
+    """The id of a Bedrock Knowledge Base."""
+    results: int = Field(5, ge=1, le=100)
+
+    hosts: OneOrMore = []
+    """Makes a tool that fetches pages from these hosts and no others."""
+
+    description: str = ""
+    timeout: float = Field(60, gt=0, le=840)
+
+    @model_validator(mode="after")
+    def _has_one_kind(self) -> Self:
+        if sum(map(bool, (self.mcp, self.knowledge_base, self.hosts))) != 1:
+            raise ValueError("a tool needs exactly one of mcp, knowledge_base and hosts")
+        return self
 
 
 class Ceiling(RunBudget):
@@ -110,7 +138,5 @@ class Settings(Strict):
         )
 
     def _no_model(self) -> str:
-        raise UserError(
-            f"provider '{self.provider}' needs a model's name",
-            fix="set EMAOS_MODEL, or 'model:' in emaos.yaml",
-        )
+        fix = "set EMAOS_MODEL, or 'model:' in emaos.yaml"
+        raise UserError(f"provider '{self.provider}' needs a model's name", fix=fix)

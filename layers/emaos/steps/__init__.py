@@ -5,25 +5,12 @@ from emaos.engine.schedule import Child, Schedule
 from emaos.spec.definition import Definition
 from emaos.spec.format import add_patterns
 from emaos.steps import agent, approval, debate, fan_out, graph, pipeline, plan, supervisor, tool
+from emaos.steps.kind import Kind
 
-KINDS = [
-    agent.KIND,
-    tool.KIND,
-    graph.INLINE,
-    graph.WORKFLOW,
-    plan.KIND,
-    supervisor.KIND,
-    pipeline.KIND,
-    fan_out.KIND,
-    debate.KIND,
-    approval.KIND,
-]
+_PATTERNS = (plan, supervisor, pipeline, fan_out, debate, approval)
+KINDS: list[Kind] = [agent.KIND, tool.KIND, graph.INLINE, graph.WORKFLOW]
+KINDS += [module.KIND for module in _PATTERNS]
 
 add_patterns({kind.key: kind.settings for kind in KINDS if kind.settings})
-for _holds_steps in (
-    Definition,
-    Assignment,
-    Child,
-    Schedule,
-):  # Now, so that forked workers share it.
-    _holds_steps.model_rebuild()
+for _model in (Definition, Assignment, Child, Schedule):  # Now, so that forked workers share it.
+    _model.model_rebuild()

@@ -75,10 +75,5 @@ def _output(job: StepJob, answer: AnswerRecord) -> dict[str, object]:
     return {"by": answer.by, "comment": answer.comment, "value": job.blobs.load(answer.value)}
 
 
-KIND = Kind(
-    "approval",
-    check,
-    [Phase("Ask, or take the answer", ask, {Route.WAIT: ask})],
-    "Asks a person, and ends. Their answer starts a new execution, which takes it up.",
-    Approval,
-)
+PHASES = [Phase("Ask, or take the answer", ask, routes={Route.WAIT: ask})]
+KIND = Kind("approval", check, PHASES, Approval)

@@ -58,9 +58,8 @@ def check(step: Step, here: Checker) -> None:
 
 def argue(job: StepJob) -> Route:
     overrides = Overrides(brief=job.brief)
-    debaters = [
-        Child(name=n, step=Step(agent=a), overrides=overrides) for n, a in _debaters(job).items()
-    ]
+    named = _debaters(job).items()
+    debaters = [Child(name=name, step=Step(agent=a), overrides=overrides) for name, a in named]
     return children.gather(job, "answers", Schedule(context=job.child_context(), children=debaters))
 
 
@@ -74,22 +73,17 @@ def adjudicate(job: StepJob) -> Route:
         answer=_answer_schema(job),
     )
     agent = roles.agent_for(job, Debate.of(job.step).adjudicator, _DUTY, output=verdict)
-    handoffs = [
-        Handoff(result=children.result(r).model_copy(update={"task": ""})) for r in answers.values()
-    ]
+    results = (children.result(r).model_copy(update={"task": ""}) for r in answers.values())
+    handoffs = [*job.assignment.handoffs, *(Handoff(result=result) for result in results)]
     brief = Brief(text=job.brief.text, files=job.brief.files)
-    return roles.run(
-        job, roles.role(ADJUDICATOR, agent, brief, [*job.assignment.handoffs, *handoffs])
-    )
+    return roles.run(job, roles.role(ADJUDICATOR, agent, brief, handoffs))
 
 
 def conclude(job: StepJob) -> Route:
-    debate, records = (
-        Debate.of(job.step),
-        children.ended_children(job, [*_debaters(job), ADJUDICATOR]),
-    )
+    debate = Debate.of(job.step)
+    records = children.ended_children(job, [*_debaters(job), ADJUDICATOR])
     missing = children.shortfall(records.values())
-    outputs = {name: job.blobs.load(children.result(r).output) for name, r in records.items()}
+    outputs = {name: children.output(job, r) for name, r in records.items()}
     agreed = {"answer": next(iter(outputs.values())), "agreement": "HIGH", "divergences": []}
     verdict = outputs.pop(ADJUDICATOR, None) or agreed
     verdict = {key: verdict[key] for key in agreed}
@@ -120,7 +114,7 @@ def _debaters(job: StepJob) -> dict[str, str]:
 
 def _unanimous(job: StepJob, answers: dict[str, StepRecord]) -> bool:
     """Equal structured answers leave an adjudicator nothing to do."""
-    outputs = [job.blobs.load(children.result(record).output) for record in answers.values()]
+    outputs = [children.output(job, record) for record in answers.values()]
     is_structured = all(job.workflow.agents[name].output for name in Debate.of(job.step).agents)
     return is_structured and len(set(map(ballot, outputs))) == 1
 
@@ -132,14 +126,9 @@ def _answer_schema(job: StepJob) -> dict[str, Any]:
     return job.definition.schema_of(shared) if shared else {"type": "string"}
 
 
-KIND = Kind(
-    "debate",
-    check,
-    [
-        Phase("Answer independently", argue, {Route.ENDED: adjudicate, Route.FAILED: conclude}),
-        Phase("Adjudicate", adjudicate, {Route.ENDED: conclude, Route.FAILED: conclude}),
-        Phase("Conclude or escalate", conclude, {Route.WAIT: conclude}),
-    ],
-    "Agents answer blind, an adjudicator compares, and a person settles a contradiction.",
-    Debate,
-)
+PHASES = [
+    Phase("Answer independently", argue, then=adjudicate),
+    Phase("Adjudicate", adjudicate, then=conclude),
+    Phase("Conclude or escalate", conclude, routes={Route.WAIT: conclude}),
+]
+KIND = Kind("debate", check, PHASES, Debate)

@@ -1,7 +1,6 @@
 """One step for each item of a list, and then a merge."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -9,6 +8,7 @@ from pydantic import Field
 
 from emaos.base.encoding import clip, to_json, to_text
 from emaos.base.errors import StepFailure
+from emaos.base.threads import in_parallel
 from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff
 from emaos.engine.batch import Batch
@@ -22,7 +22,7 @@ from emaos.spec.expressions import ExpressionError, lone_expression, render
 from emaos.spec.format import MAX_ITEMS, Pattern, Step
 from emaos.steps import roles
 from emaos.steps.kind import Kind, Phase
-from emaos.store.records import Result, StepRecord
+from emaos.store.records import ACCEPTED, Result, StepRecord
 from emaos.store.run_store import RunStore
 
 HANDOFF_OVERHEAD = 400
@@ -68,9 +68,8 @@ def check(step: Step, here: Checker) -> None:
 def run(job: StepJob) -> Route:
     fan_out = FanOut.of(job.step)
     step = fan_out.step
-    if step.on_failure == "fail" and (
-        fan_out.on_failure == "partial" or fan_out.min_success is not None
-    ):
+    may_fail = fan_out.on_failure == "partial" or fan_out.min_success is not None
+    if may_fail and step.on_failure == "fail":
         step = step.model_copy(update={"on_failure": "partial"})
     items = _items(job)
     may_stop_early = fan_out.merge == "vote" and len(items) <= MAX_RUNNING_COUNT
@@ -99,10 +98,9 @@ def _earlier_schedules(job: StepJob) -> Iterator[Schedule]:
 def merge(job: StepJob) -> Route:
     fan_out, names = FanOut.of(job.step), [str(index) for index in range(len(_items(job)))]
     records = children.ended_children(job, names)
-    done = {
-        n: children.result(r) for n, r in records.items() if r.status in ("complete", "partial")
-    }
-    outputs = _outputs(job, done) if fan_out.merge != "synthesize" else {}
+    done = {n: children.result(r) for n, r in records.items() if r.status in ACCEPTED}
+    refs = {n: result.output for n, result in done.items() if fan_out.merge != "synthesize"}
+    outputs = dict(zip(refs, in_parallel(job.blobs.load, refs.values()), strict=True))
     in_order = [outputs.get(name) for name in names]
     if fan_out.merge == "list" and any(record.status == "failed" for record in records.values()):
         job.record.result = job.produced(in_order)  # Stays readable if the step now fails.
@@ -111,9 +109,8 @@ def merge(job: StepJob) -> Route:
 
     output: Any
     if fan_out.merge == "synthesize":
-        output, more = _synthesis(
-            job, [children.result(r) for r in records.values() if r.status != "skipped"]
-        )
+        ran = [children.result(r) for r in records.values() if r.status != "skipped"]
+        output, more = _synthesis(job, ran)
         missing += more
     elif fan_out.merge == "concat":
         output = "\n\n".join(to_text(output) for output in outputs.values() if output is not None)
@@ -135,18 +132,11 @@ def _items(job: StepJob) -> list[Any]:
     return items
 
 
-def _outputs(job: StepJob, results: dict[str, Result]) -> dict[str, Any]:
-    with ThreadPoolExecutor(8) as pool:
-        loaded = pool.map(job.blobs.load, (result.output for result in results.values()))
-        return dict(zip(results, loaded, strict=True))
-
-
 def _require_enough(fan_out: FanOut, records: dict[str, StepRecord], succeeded: int) -> None:
     if succeeded >= (fan_out.min_success or 0):
         return
-    shortage = (
-        f"{succeeded} of {len(records)} items succeeded, and min_success is {fan_out.min_success}"
-    )
+    needed = fan_out.min_success
+    shortage = f"{succeeded} of {len(records)} items succeeded, and min_success is {needed}"
     try:
         children.raise_first_failure(records.values(), of_any_policy=True)
     except Inherited as first:
@@ -168,9 +158,8 @@ def _synthesis(job: StepJob, results: list[Result]) -> tuple[Any, list[str]]:
             roles.role(f":merge-{level}-{n}", agent, brief, [Handoff(result=r) for r in group])
             for n, group in enumerate(_groups(results, room))
         ]
-        schedule = Schedule(
-            context=job.child_context(), children=mergers, limit=fan_out.max_concurrent
-        )
+        context, limit = job.child_context(), fan_out.max_concurrent
+        schedule = Schedule(context=context, children=mergers, limit=limit)
         children.gather(job, f"merge-{level}", schedule)
         records = children.ended_children(job, (merger.name for merger in mergers)).values()
         missing += children.shortfall(records)
@@ -194,13 +183,5 @@ def _groups(results: list[Result], room: int) -> Iterator[list[Result]]:
     yield group
 
 
-KIND = Kind(
-    "fan_out",
-    check,
-    [
-        Phase("Run the items", run, {Route.ENDED: merge, Route.FAILED: merge}),
-        Phase("Merge", merge, {Route.ENDED: merge, Route.FAILED: merge}),
-    ],
-    "One step for each item. Items have executions of their own, so this history stays short.",
-    FanOut,
-)
+PHASES = [Phase("Run the items", run, then=merge), Phase("Merge", merge, then=merge)]
+KIND = Kind("fan_out", check, PHASES, FanOut)

@@ -15,7 +15,7 @@ from emaos.spec.format import Step, Workflow
 from emaos.spec.schemas import violations
 from emaos.steps.kind import Kind, Phase
 from emaos.store.budget import Cap
-from emaos.store.records import ROOT
+from emaos.store.paths import ROOT
 
 
 def check_inline(step: Step, here: Checker) -> None:
@@ -41,11 +41,9 @@ def check_workflow(step: Step, here: Checker) -> None:
 
 def run(job: StepJob) -> Route:
     workflow, steps, context = _contents(job)
-    schedule = Schedule(
-        context=context,
-        children=[Child(name=step.id, step=step) for step in steps],
-        limit=workflow.max_concurrent if workflow else None,
-    )
+    limit = workflow.max_concurrent if workflow else None
+    written = [Child(name=step.id, step=step) for step in steps]
+    schedule = Schedule(context=context, children=written, limit=limit)
     return children.gather(job, "steps", schedule)
 
 
@@ -54,8 +52,7 @@ def conclude(job: StepJob) -> Route:
     records = children.ended_children(job, (step.id for step in steps))
     missing = children.shortfall(records.values())
     results = {name: children.result(record) for name, record in records.items()}
-    last = results[steps[-1].id]
-    output = None if last.status == "failed" else job.blobs.load(last.output)
+    output = children.output(job, records[steps[-1].id])
     try:
         if workflow and workflow.result is not None:
             output = render(workflow.result, Scope(job.blobs, context, results))
@@ -83,18 +80,12 @@ def _contents(job: StepJob) -> tuple[Workflow | None, list[Step], StepContext]:
         raise ExpressionError(f"the workflow calls itself: {' -> '.join([*callers, name])}")
     given = job.definition.checked_input(name, render(job.step.with_, job.scope))
     # A sub-workflow sees its input alone, and is told what is missing before it.
-    gaps = [
-        h.model_copy(update={"quoted": True}) for h in job.assignment.handoffs if h.result.missing
-    ]
-    context = job.child_context(
-        workflow=name,
-        callers=callers,
-        input=job.blobs.save(given),
-        item=None,
-        steps={},
-        handoffs=gaps,
-        caps=[*job.assignment.caps, *_own_cap(job, known[name])],
-    )
+    short = (handoff for handoff in job.assignment.handoffs if handoff.result.missing)
+    gaps = [handoff.model_copy(update={"quoted": True}) for handoff in short]
+    caps = [*job.assignment.caps, *_own_cap(job, known[name])]
+    outer = job.child_context(item=None, steps={}, handoffs=gaps, caps=caps)
+    own = {"workflow": name, "callers": callers, "input": job.blobs.save(given)}
+    context = outer.model_copy(update=own)
     return known[name], known[name].steps, context
 
 
@@ -104,13 +95,6 @@ def _own_cap(job: StepJob, workflow: Workflow) -> list[Cap]:
     return [Cap(scope=f"step#{job.record.path}/", **limits)] if limits else []
 
 
-INLINE = Kind(
-    "steps",
-    check_inline,
-    [
-        Phase("Run the steps", run, {Route.ENDED: conclude, Route.FAILED: conclude}),
-        Phase("Conclude", conclude),
-    ],
-    "A workflow or an inline graph. Each step starts when its own dependencies have ended.",
-)
+PHASES = [Phase("Run the steps", run, then=conclude), Phase("Conclude", conclude)]
+INLINE = Kind("steps", check_inline, PHASES)
 WORKFLOW = replace(INLINE, key="workflow", check=check_workflow)

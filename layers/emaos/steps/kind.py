@@ -17,8 +17,10 @@ class Phase:
     title: str
     """The state's name in the Step Functions console."""
     work: Work
+    then: Work | None = None
+    """Follows once the children that this starts have ended. After a failure, the last does."""
     routes: Mapping[Route, Work] = field(default_factory=dict)
-    """The phase that follows each route. With ENDED among them, this one waits for children."""
+    """What follows any other route that `work` returns."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Kind:
     key: str
     check: Check
     phases: Sequence[Phase]
-    about: str = ""
+
     settings: type[Pattern] | None = None
 
     def name_of(self, work: Work) -> str:

@@ -102,11 +102,9 @@ def conclude(job: StepJob) -> Route:
     names = [stage.id for stage in stages]
     records = children.ended_children(job, names)
     missing = children.shortfall(records.values())
-    last = children.result(records[names[-1]])
-    output = None if last.status == "failed" else job.blobs.load(last.output)
-    return lifecycle.produce(
-        job, children.concluded(job, output, missing, records.values(), stages)
-    )
+    output = children.output(job, records[names[-1]])
+    result = children.concluded(job, output, missing, records.values(), stages)
+    return lifecycle.produce(job, result)
 
 
 def _summary(stage: Step) -> str:
@@ -141,14 +139,9 @@ def _summary_pays(job: StepJob, stage: Step, characters: int) -> bool:
     return saved > models["fast"].price.of(Tokens(input=whole, output=whole // SHARE))
 
 
-KIND = Kind(
-    "pipeline",
-    check,
-    [
-        Phase("Run stages", run_stages, {Route.ENDED: hand_over, Route.FAILED: conclude}),
-        Phase("Hand over", hand_over, {Route.ENDED: run_stages, Route.LAST: conclude}),
-        Phase("Conclude", conclude),
-    ],
-    "Stages in order. A handoff is passed whole, or as a summary.",
-    Pipeline,
-)
+PHASES = [
+    Phase("Run stages", run_stages, then=hand_over),
+    Phase("Hand over", hand_over, then=run_stages, routes={Route.LAST: conclude}),
+    Phase("Conclude", conclude),
+]
+KIND = Kind("pipeline", check, PHASES, Pipeline)

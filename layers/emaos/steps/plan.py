@@ -75,18 +75,16 @@ def check(step: Step, here: Checker) -> None:
 
 def write(job: StepJob) -> Route:
     directed = Plan.of(job.step)
-    rules = PlanRules(
-        agents=directed.agents or list(job.workflow.agents), inputs=list(directed.with_)
-    )
+    agents = directed.agents or list(job.workflow.agents)
+    rules = PlanRules(agents=agents, inputs=list(directed.with_))
     duty = "The last step's output is the final result."
     return roles.run(job, planner(job, directed, PLANNER, rules, duty))
 
 
 def run(job: StepJob) -> Route:
     steps = planned(job, children.ended_children(job, [PLANNER])[PLANNER])
-    return children.gather(
-        job, "steps", schedule(job, Plan.of(job.step), steps, "fail", {}, job.feedback)
-    )
+    planned_steps = schedule(job, Plan.of(job.step), steps, "fail", {}, job.feedback)
+    return children.gather(job, "steps", planned_steps)
 
 
 def conclude(job: StepJob) -> Route:
@@ -95,7 +93,7 @@ def conclude(job: StepJob) -> Route:
     names = [step["id"] for step in planned(job, author)]
     records = children.ended_children(job, names)
     missing += children.shortfall(records.values())
-    output = job.blobs.load(children.result(records[names[-1]]).output)
+    output = children.output(job, records[names[-1]])
     return lifecycle.produce(job, job.produced(output, missing))
 
 
@@ -116,9 +114,8 @@ def planner(
 ) -> Child:
     team = [f"- {agent}: {job.workflow.agents[agent].summary}" for agent in rules.agents]
     duty = paragraphs(f"{_DUTY.format(most=job.most_agents)} {duty}", "\n".join(["Agents:", *team]))
-    agent = roles.agent_for(
-        job, directed.agent, duty, output=None, critic=None, **director(directed)
-    )
+    settings = director(directed) | {"output": None, "critic": None}
+    agent = roles.agent_for(job, directed.agent, duty, **settings)
     previews = [
         section("input", clip(describe(value), PREVIEW_LENGTH), name=key)
         for key, value in render(directed.with_, job.scope).items()
@@ -128,7 +125,7 @@ def planner(
 
 
 def planned(job: StepJob, author: StepRecord) -> list[dict[str, Any]]:
-    plan = job.blobs.load(children.result(author).output) if author.status != "failed" else None
+    plan = children.output(job, author)
     return list(plan["steps"]) if plan else []
 
 
@@ -158,19 +155,12 @@ def schedule(
         return Child(name=step.id, step=step, overrides=Overrides(brief=brief))
 
     context = job.child_context(steps=earlier, handoffs=[], feedback=feedback)
-    return Schedule(
-        context=context, children=list(map(child, steps)), limit=directed.max_concurrent
-    )
+    return Schedule(context=context, children=[*map(child, steps)], limit=directed.max_concurrent)
 
 
-KIND = Kind(
-    "plan",
-    check,
-    [
-        Phase("Write the plan", write, {Route.ENDED: run, Route.FAILED: conclude}),
-        Phase("Run the plan", run, {Route.ENDED: conclude, Route.FAILED: conclude}),
-        Phase("Conclude", conclude),
-    ],
-    "A planner writes a graph of steps, which runs only if it is valid.",
-    Plan,
-)
+PHASES = [
+    Phase("Write the plan", write, then=run),
+    Phase("Run the plan", run, then=conclude),
+    Phase("Conclude", conclude),
+]
+KIND = Kind("plan", check, PHASES, Plan)

@@ -27,15 +27,10 @@ def role(
     **overrides: Any,
 ) -> Child:
     step = Step(agent=name.lstrip(":"), on_failure=on_failure)
-    return Child(
-        name=name,
-        step=step,
-        overrides=Overrides(brief=brief, agent=agent, **overrides),
-        handoffs=handoffs,
-    )
+    written = Overrides(brief=brief, agent=agent, **overrides)
+    return Child(name=name, step=step, overrides=written, handoffs=handoffs)
 
 
 def run(job: StepJob, child: Child, **context: Any) -> Route:
-    return children.gather(
-        job, child.name, Schedule(context=job.child_context(**context), children=[child])
-    )
+    schedule = Schedule(context=job.child_context(**context), children=[child])
+    return children.gather(job, child.name, schedule)

@@ -54,15 +54,9 @@ def split(job: StepJob) -> Route:
         may_be_empty=turn > 0,
     )
     rejections = max(0, turn + 1 - supervisor.rounds)
-    planner = plan.planner(
-        job,
-        supervisor,
-        _planner(turn),
-        rules,
-        _LATER if turn else _FIRST if supervisor.merge == "synthesize" else "",
-        _findings(workers),
-        _rejections(job, rejections),
-    )
+    duty = _LATER if turn else _FIRST if supervisor.merge == "synthesize" else ""
+    findings, preface = _findings(workers), _rejections(job, rejections)
+    planner = plan.planner(job, supervisor, _planner(turn), rules, duty, findings, preface)
     return roles.run(job, planner, feedback=job.assignment.feedback)
 
 
@@ -70,9 +64,8 @@ def delegate(job: StepJob) -> Route:
     turn = job.ticket.turn
     earlier = {name: children.result(record) for name, record in _workers(job, turn).items()}
     steps = plan.planned(job, _planners(job, turn + 1)[_planner(turn)])
-    schedule = plan.schedule(
-        job, Supervisor.of(job.step), steps, "partial", earlier, job.assignment.feedback
-    )
+    supervisor, feedback = Supervisor.of(job.step), job.assignment.feedback
+    schedule = plan.schedule(job, supervisor, steps, "partial", earlier, feedback)
     return children.gather(job, f"round-{turn}", schedule)
 
 
@@ -91,9 +84,8 @@ def synthesise(job: StepJob) -> Route:
         return Route.ENDED
     agent = roles.agent_for(job, supervisor.agent, _REPORT, **plan.director(supervisor))
     text = paragraphs(_rejections(job, len(job.record.feedback)), job.brief.text)
-    writer = roles.role(
-        SYNTHESIS, agent, Brief(text=text), [*job.assignment.handoffs, *_findings(workers)]
-    )
+    handoffs = [*job.assignment.handoffs, *_findings(workers)]
+    writer = roles.role(SYNTHESIS, agent, Brief(text=text), handoffs)
     return roles.run(job, writer, feedback=job.assignment.feedback)
 
 
@@ -104,16 +96,12 @@ def conclude(job: StepJob) -> Route:
     missing = children.shortfall(everyone.values())
     if Supervisor.of(job.step).merge == "list":
         return lifecycle.produce(job, job.produced(_listed(job, rounds), missing))
-    output = job.blobs.load(children.result(report[SYNTHESIS]).output)
+    output = children.output(job, report[SYNTHESIS])
     return lifecycle.produce(job, job.produced(output, missing))
 
 
 def _listed(job: StepJob, rounds: int) -> list[dict[str, Any]]:
-    outputs = {
-        name: job.blobs.load(children.result(record).output)
-        for name, record in _workers(job, rounds).items()
-        if record.status != "failed"
-    }
+    outputs = {name: children.output(job, r) for name, r in _workers(job, rounds).items()}
     return [
         {"id": step["id"], "agent": step["agent"], "output": outputs.get(step["id"])}
         for planner in _planners(job, rounds).values()
@@ -147,16 +135,11 @@ def _rejections(job: StepJob, count: int) -> str:
     return paragraphs("Your report was rejected:", *notes) if notes else ""
 
 
-KIND = Kind(
-    "supervisor",
-    check,
-    [
-        Phase("Split the task", split, {Route.ENDED: delegate, Route.FAILED: conclude}),
-        Phase("Delegate to workers", delegate, {Route.ENDED: review, Route.FAILED: conclude}),
-        Phase("Review", review, {Route.AGAIN: split, Route.ENOUGH: synthesise}),
-        Phase("Synthesise", synthesise, {Route.ENDED: conclude, Route.FAILED: conclude}),
-        Phase("Conclude", conclude),
-    ],
-    "A supervisor splits a task among workers, may order more, and writes the report.",
-    Supervisor,
-)
+PHASES = [
+    Phase("Split the task", split, then=delegate),
+    Phase("Delegate to workers", delegate, then=review),
+    Phase("Review", review, routes={Route.AGAIN: split, Route.ENOUGH: synthesise}),
+    Phase("Synthesise", synthesise, then=conclude),
+    Phase("Conclude", conclude),
+]
+KIND = Kind("supervisor", check, PHASES, Supervisor)

@@ -80,21 +80,15 @@ class BatchStore:
         return sorted(map(BatchRow.of, rows), key=lambda row: row.head.opened)
 
     def set_waiter(self, key: str, token: str, ticket: str) -> BatchRow:
-        change, waiter = (
-            "SET #waiter = :waiter, #changed = :now",
-            {"token": token, "ticket": ticket},
-        )
-        return BatchRow.of(
-            self._table.update(self._pk, key, change, waiter=waiter, now=int(time.time()))
-        )
+        change, now = "SET #waiter = :waiter, #changed = :now", int(time.time())
+        waiter = {"token": token, "ticket": ticket}
+        return BatchRow.of(self._table.update(self._pk, key, change, waiter=waiter, now=now))
 
     def count(self, origin: Origin, *, is_fatal: bool, stops: bool, vote: str | None) -> BatchRow:
         """Note that this child has ended. Its slot, if it has one, gets the next item."""
         if origin.slot is None:
-            change, condition = (
-                "#ended = list_append(#ended, :names)",
-                "NOT contains(#ended, :name)",
-            )
+            change = "#ended = list_append(#ended, :names)"
+            condition = "NOT contains(#ended, :name)"
         else:
             change = "#slots.#slot = #next, #next = #next + :one"
             change = "#slots.#slot = :end, #next = :end" if is_fatal else change
@@ -105,11 +99,8 @@ class BatchStore:
         elif vote:
             change += " ADD #votes :one"
         names = {"slot": str(origin.slot), "votes": f"{_VOTES}{vote}"}
-        values: dict[str, Any] = {
-            "name": origin.name,
-            "names": [origin.name],
-            "last": {origin.name},
-        }
+        name = origin.name
+        values: dict[str, Any] = {"name": name, "names": [name], "last": {name}}
         values |= {"one": 1, "end": _PAST_THE_END, "now": int(time.time())}
         values["index"] = None if origin.slot is None else int(origin.name)
         try:

@@ -125,6 +125,5 @@ class Blobs:
         """When it was last written, if it is there."""
         s3 = self._deployment.client("s3")
         found = s3.list_objects_v2(Bucket=self._bucket, Prefix=self.prefix + name, MaxKeys=1)
-        return next(
-            (entry["LastModified"].timestamp() for entry in found.get("Contents", [])), None
-        )
+        times = (entry["LastModified"].timestamp() for entry in found.get("Contents", []))
+        return next(times, None)

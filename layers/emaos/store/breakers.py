@@ -21,9 +21,8 @@ class Breaker:
         self._table, self._key, self._row = store.calls, (store.pk, BREAKERS), row
         name = f"{request.name}#{'agents' if request.by_agent else 'steps'}#{record.resumes}"
         self._names = {field: f"{name}#{field}" for field in ("failures", "tried", "opened")}
-        self.explanation = (
-            f"{request.name} failed {FAILURES} times in a row, and is switched off for now"
-        )
+        self.explanation = f"{request.name} failed {FAILURES} times in a row"
+        self.explanation += ", and is switched off for now"
 
     def _get(self, field: str) -> int:
         return int(self._row.get(self._names[field], 0))
@@ -46,9 +45,8 @@ class Breaker:
             return True
         now = int(time.time())
         due = now - PROBE_AFTER_SECONDS
-        return self._get("tried") <= due and self._update(
-            "#tried = :now", "#tried <= :due", due=due
-        )
+        is_due = self._get("tried") <= due
+        return is_due and self._update("#tried = :now", "#tried <= :due", due=due)
 
     def note(self, *, failed: bool) -> None:
         if not failed:

@@ -167,9 +167,8 @@ class Ledger:
 
     def _set_width(self, width: int, condition: str | None) -> None:
         with contextlib.suppress(Refused):
-            self._table.update(
-                *self._key(RUN), "SET #width = :width", condition, width=width, one=1
-            )
+            change = "SET #width = :width"
+            self._table.update(*self._key(RUN), change, condition, width=width, one=1)
 
     def claim_agents(self, paths: set[str], caps: Sequence[Cap]) -> str | None:
         """Count these model-created steps, once each. Returns why not, if they do not fit."""

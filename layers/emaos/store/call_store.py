@@ -91,17 +91,14 @@ class CallStore:
 
     def open_calls(self, ids: Iterable[str] | None = None) -> dict[str, int]:
         """Each with the version at which it was opened."""
-        rows: Iterable[Row] = (
-            self._table.query(self._pk, "open#")
-            if ids is None
-            else self._table.get_many(self._pk, (f"open#{call_id}" for call_id in ids)).values()
-        )
+        if ids is None:
+            return {row["call"]: row["version"] for row in self._table.query(self._pk, "open#")}
+        rows = self._table.get_many(self._pk, (f"open#{call_id}" for call_id in ids)).values()
         return {row["call"]: row["version"] for row in rows}
 
     def close(self, call_id: str, version: int) -> Write:
-        return self._table.remove(
-            self._pk, f"open#{call_id}", "#version = :version", version=version
-        )
+        key = f"open#{call_id}"
+        return self._table.remove(self._pk, key, "#version = :version", version=version)
 
     def stop(self, resumes: int) -> None:
         """Let no call begin that was ordered before the run's next resume."""

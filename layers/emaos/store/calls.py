@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from emaos.base.encoding import clip, digest, to_text
 from emaos.spec.catalog import Traits
 from emaos.store.blobs import Blobs, Ref
-from emaos.store.records import MESSAGE_LENGTH, JournalId, Stored, Versioned
+from emaos.store.records import MESSAGE_LENGTH, JournalId, StepRecord, Stored, Versioned
 
 TRIES = 3
 DIED = "its worker died during the call"
@@ -63,6 +63,9 @@ class Claim(Stored):
     """How often the written step that it belongs to had been rejected."""
     request: Annotated[str | None, Field(alias="order")] = None
     """The id of the attempt's own request, which this call stands for."""
+
+    def is_for(self, step: StepRecord) -> bool:
+        return (self.step, self.journal_id) == (step.path, step.journal_id)
 
 
 class CallRecord(Versioned):

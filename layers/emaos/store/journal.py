@@ -19,10 +19,8 @@ class Journal:
     ) -> None:
         self._store, self._pk, self._prefix = store, f"{store.pk}#{path}", f"{journal_id}#"
         rows = [] if is_new else store.runs.query(self._pk, self._prefix)
-        self._entries = {
-            row["sk"].removeprefix(self._prefix): Ref.model_validate_json(row["body"])
-            for row in rows
-        }
+        refs = {row["sk"]: Ref.model_validate_json(row["body"]) for row in rows}
+        self._entries = {key.removeprefix(self._prefix): ref for key, ref in refs.items()}
 
     def read(self, key: str, model: type[M]) -> M | None:
         ref = self._entries.get(key)

@@ -160,12 +160,8 @@ class Collection:
         if not stored:
             return self._table.remove(self.pk, _ENTRY + id)
         entry = stored.entry
-        row = {
-            "format": FORMAT,
-            "body": entry.model_dump_json(),
-            "cue": entry.cue,
-            "tags": entry.tags,
-        }
+        row: Row = {"format": FORMAT, "body": entry.model_dump_json()}
+        row |= {"cue": entry.cue, "tags": entry.tags}
         vector = {"model": stored.model, "vector": stored.vector} if stored.model else {}
         return self._table.put(self.pk, _ENTRY + id, row | vector)
 

@@ -3,35 +3,24 @@
 from collections.abc import Iterable, Iterator
 
 from emaos.base.environment import environment
-from emaos.store.events import (
-    Event,
-    ModelBilled,
-    ModelCalled,
-    ModelEmbedded,
-    ModelRefused,
-    RunFinished,
-    StepApproved,
-    StepFailed,
-    StepRejected,
-    WorkerReplaced,
-)
+from emaos.store import events
 
 NAMESPACE = "emaos"
 DIMENSION = "service"
 """Powertools' name for it. Its value is the deployment's name."""
 
 _COUNTED = {
-    ModelRefused.type: "ModelRefusals",
-    StepApproved.type: "StepsAccepted",
-    StepFailed.type: "StepsFailed",
-    StepRejected.type: "StepsRejected",
-    WorkerReplaced.type: "WorkersReplaced",
+    events.ModelRefused.type: "ModelRefusals",
+    events.StepApproved.type: "StepsAccepted",
+    events.StepFailed.type: "StepsFailed",
+    events.StepRejected.type: "StepsRejected",
+    events.WorkerReplaced.type: "WorkersReplaced",
 }
 
 
-def count(deployment: str, events: Iterable[Event]) -> None:
+def count(deployment: str, happened: Iterable[events.Event]) -> None:
     # Outside a function there is no log to write to, and standard output is the user's.
-    figures = [figure for event in events for figure in _figures(event)]
+    figures = [figure for event in happened for figure in _figures(event)]
     if figures and environment().metrics:
         from aws_lambda_powertools.metrics import EphemeralMetrics
 
@@ -41,15 +30,15 @@ def count(deployment: str, events: Iterable[Event]) -> None:
         metrics.flush_metrics()
 
 
-def _figures(event: Event) -> Iterator[tuple[str, float]]:
+def _figures(event: events.Event) -> Iterator[tuple[str, float]]:
     if event.type in _COUNTED:
         yield _COUNTED[event.type], 1
-    elif isinstance(event, RunFinished):
+    elif isinstance(event, events.RunFinished):
         yield f"Runs{event.status.title()}", 1
-    elif isinstance(event, ModelBilled):
-        yield "ModelCalls", int(not isinstance(event, ModelEmbedded))
+    elif isinstance(event, events.ModelBilled):
+        yield "ModelCalls", int(not isinstance(event, events.ModelEmbedded))
         yield "Dollars", float(event.usd)
         yield "InputTokens", event.tokens.input
         yield "OutputTokens", event.tokens.output
-        if isinstance(event, ModelCalled):
+        if isinstance(event, events.ModelCalled):
             yield "ModelSeconds", event.seconds

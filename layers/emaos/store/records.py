@@ -1,7 +1,6 @@
 """The stored state of a run and of each of its steps."""
 
 import json
-import re
 import time
 from collections.abc import Iterable
 from decimal import Decimal
@@ -17,13 +16,13 @@ from emaos.store.blobs import Blobs, Ref
 from emaos.store.events import EVENTS, Event
 
 FORMAT = 1
-ROOT = ""
 MESSAGE_LENGTH = 2000
 LISTED = 20
 INLINE_TRACE_BYTES = 500
 
 RunStatus = Literal["running", "waiting", "complete", "partial", "failed", "cancelled"]
 StepStatus = Literal[RunStatus, "pending", "skipped"]
+ACCEPTED = ("complete", "partial")
 UNFINISHED = ("pending", "running", "waiting")
 
 
@@ -302,6 +301,10 @@ class StepRecord(Versioned):
         return bool(self.speculation and self.speculation.is_parked)
 
     @property
+    def is_discarded(self) -> bool:
+        return bool(self.speculation and self.speculation.is_discarded)
+
+    @property
     def is_overdue(self) -> bool:
         return self.deadline is not None and time.time() >= self.deadline
 
@@ -327,23 +330,3 @@ class Seal(BaseModel):
 
 def step_key(path: str) -> str:
     return f"step#{path}"
-
-
-def child_path(parent: str, name: str) -> str:
-    """A pattern's own roles, such as `research:planner`, cannot clash with an author's ids."""
-    return f"{parent}{name}" if name.startswith(":") or parent == ROOT else f"{parent}/{name}"
-
-
-def ancestors_of(path: str) -> list[str]:
-    """The paths of the steps that contain this one, the outermost first."""
-    inner = [path[: separator.start()] for separator in re.finditer("[/:]", path)]
-    return [ROOT, *inner] if path else []
-
-
-def as_written(path: str) -> str:
-    """One name for all of a fan-out's items, such as `study/*`."""
-    return re.sub(r"(?<=/)\d+(?=[/:]|$)", "*", path)
-
-
-def contains(outer: str, inner: str) -> bool:
-    return outer == inner or outer in ancestors_of(inner)

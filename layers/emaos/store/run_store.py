@@ -3,7 +3,6 @@
 import json
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -33,18 +32,11 @@ class RunStore:
         self.deployment, self.tenant, self.run_id = deployment, tenant, run_id
         self.pk = f"{tenant}#{run_id}"
         self.blobs = Blobs(deployment, tenant)
-        self.runs = Table(deployment, "runs")
+        self.runs, self.calls = Table(deployment, "runs"), Table(deployment, "calls")
+        self.audit = Table(deployment, "audit")
         self._unannounced: list[Event] = []
         self._trace = ""
         self._uses_memory: bool = False
-
-    @cached_property
-    def audit(self) -> Table:
-        return Table(self.deployment, "audit")
-
-    @cached_property
-    def calls(self) -> Table:
-        return Table(self.deployment, "calls")
 
     def find_run(self) -> RunRecord | None:
         row = self.runs.get(self.pk, "run")
@@ -136,12 +128,11 @@ class RunStore:
 
     def _put(self, record: Versioned, version: int) -> Write:
         body = {**record.model_dump(mode="json", exclude_none=True), "version": version}
-        row = {"format": FORMAT, "version": body["version"], "body": to_json(body)}
+        row: Row = {"format": FORMAT, "version": version, "body": to_json(body)}
         condition = "#version = :version" if record.version else "attribute_not_exists(pk)"
         table: Table = getattr(self, record.table)
-        return table.put(
-            self.pk, record.key, row | record.indexed(), condition, version=record.version
-        )
+        row |= record.indexed()
+        return table.put(self.pk, record.key, row, condition, version=record.version)
 
     def _entry(self, event: Event) -> Write:
         row = {"format": FORMAT, "body": to_json(event.head(self.run_id) | event.body())}

@@ -23,7 +23,7 @@ def cap(budget: RunBudget) -> Cap:
 
 def is_worthwhile(store: RunStore, budget: RunBudget) -> bool:
     """Only while under half the cap is used, and not where rejections are frequent."""
-    rows = _table(store).get_many(store.pk, [RUN, _SCORE])
+    rows = Table(store.deployment, "budget").get_many(store.pk, [RUN, _SCORE])
     used, score = rows.get(RUN, {}), rows.get(_SCORE, {})
     has_room = 2 * used.get("usd", 0) <= budget.usd and 2 * used.get("tokens", 0) < budget.tokens
     return bool(has_room and score.get("lost", 0) <= max(TOLERATED_LOSSES, score.get("won", 0)))
@@ -33,7 +33,7 @@ def won(store: RunStore, kept: Sequence[Speculation]) -> list[Write]:
     """To be saved with the records whose work is kept, so that it counts once."""
     if not kept:
         return []
-    table, writes = _table(store), _score(store, "won", len(kept))
+    table, writes = Table(store.deployment, "budget"), _score(store, "won", len(kept))
     if tokens := sum(ahead.tokens for ahead in kept):
         change = "ADD #usd :usd, #spent_usd :usd, #tokens :tokens, #input_tokens :tokens"
         usd = sum(ahead.usd for ahead in kept)
@@ -47,8 +47,5 @@ def lost(store: RunStore) -> list[Write]:
 
 def _score(store: RunStore, outcome: str, count: int) -> list[Write]:
     change = f"SET #format = :format ADD #{outcome} :count"
-    return [_table(store).change(store.pk, _SCORE, change, count=count, format=FORMAT)]
-
-
-def _table(store: RunStore) -> Table:
-    return Table(store.deployment, "budget")
+    table = Table(store.deployment, "budget")
+    return [table.change(store.pk, _SCORE, change, count=count, format=FORMAT)]

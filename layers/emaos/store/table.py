@@ -67,9 +67,8 @@ class Table:
 
     def query(self, pk: str, prefix: str = "", **options: Any) -> Iterator[Row]:
         keys = "pk = :pk AND begins_with(sk, :prefix)" if prefix else "pk = :pk"
-        return self.pages(
-            "query", {"KeyConditionExpression": keys, **options}, pk=pk, prefix=prefix
-        )
+        options["KeyConditionExpression"] = keys
+        return self.pages("query", options, pk=pk, prefix=prefix)
 
     def between(self, pk: str, first: str, last: str, **options: Any) -> Iterator[Row]:
         request = {"KeyConditionExpression": "pk = :pk AND sk BETWEEN :first AND :last", **options}
@@ -96,12 +95,8 @@ class Table:
         """Change one row, and return it as it then is."""
         expressions = {"UpdateExpression": change, "ConditionExpression": condition}
         request = {**self._at(pk, sk), **_bind(expressions, names or {}, values)}
-        found = self._send(
-            "update_item",
-            **request,
-            ReturnValues="ALL_NEW",
-            ReturnValuesOnConditionCheckFailure="ALL_OLD",
-        )
+        request |= {"ReturnValues": "ALL_NEW", "ReturnValuesOnConditionCheckFailure": "ALL_OLD"}
+        found = self._send("update_item", **request)
         return _row(found["Attributes"])
 
     def put(self, pk: str, sk: str, row: Row, condition: str | None = None, **values: Any) -> Write:

@@ -1,12 +1,14 @@
-"""Across runs: finding them, and deleting what a run or a tenant has stored."""
+"""What belongs to a tenant beyond one run: its list of runs, its tools' values, and erasure."""
 
+import json
 import math
 from collections.abc import Iterator
-from typing import get_args
+from typing import Any, get_args
 
 from emaos.base.deployment import Deployment
+from emaos.base.encoding import to_json
 from emaos.store.blobs import USED
-from emaos.store.records import RunRecord
+from emaos.store.records import FORMAT, RunRecord
 from emaos.store.run_store import RunStore
 from emaos.store.table import Table, TableName
 
@@ -55,6 +57,30 @@ class Tenant:
             found += len(rows)
         prefixes = (f"{area}/{self._name}/" for area in ("data", "inbox", "outbox", "uploads"))
         return found + sum(delete_objects(self._deployment, prefix) for prefix in prefixes)
+
+
+class TenantStore:
+    """Small JSON values that outlast the run, and belong to its tenant."""
+
+    def __init__(self, deployment: Deployment, tenant: str) -> None:
+        self._table, self._pk = Table(deployment, "calls"), f"{tenant}##store"
+
+    def get(self, key: str) -> Any:
+        row = self._table.get(self._pk, key)
+        return json.loads(row["body"]) if row else None
+
+    def put(self, key: str, value: Any) -> None:
+        row = {"format": FORMAT, "body": to_json(value)}
+        self._table.write(self._table.put(self._pk, key, row))
+
+    def add(self, key: str, value: Any) -> Any:
+        """Store the value unless the key has one, and return whichever it has now."""
+        change = "SET #format = :format, #body = if_not_exists(#body, :body)"
+        row = self._table.update(self._pk, key, change, format=FORMAT, body=to_json(value))
+        return json.loads(row["body"])
+
+    def items(self, prefix: str = "") -> list[tuple[str, Any]]:
+        return [(row["sk"], json.loads(row["body"])) for row in self._table.query(self._pk, prefix)]
 
 
 def delete_run(store: RunStore) -> None:

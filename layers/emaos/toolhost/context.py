@@ -5,7 +5,7 @@ from typing import Any
 
 from emaos.base.deployment import Deployment
 from emaos.store.blobs import Blobs, Ref
-from emaos.store.tenant_store import TenantStore
+from emaos.store.tenants import TenantStore
 from emaos.toolhost import secrets
 from emaos.toolhost.token import token_for
 

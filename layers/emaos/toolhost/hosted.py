@@ -19,7 +19,7 @@ from emaos.spec.format import MAX_RESULT_NESTING
 from emaos.store.calls import CallRecord, CallRequest, Inspection, signature
 from emaos.store.records import MESSAGE_LENGTH
 from emaos.store.run_store import RunStore
-from emaos.store.tenant_store import TenantStore
+from emaos.store.tenants import TenantStore
 from emaos.toolhost import sending
 from emaos.toolhost.context import ToolContext
 from emaos.toolhost.declare import OutcomeUnknown, Partial, Suspend, ToolError
@@ -161,9 +161,6 @@ def _kind_of(error: BaseException, may_have_acted: bool) -> Literal["refused", "
 def _failure(error: BaseException, kind: Literal["refused", "unsent", "doubt"]) -> CallOutcome:
     is_plain = isinstance(error, ToolError | OutcomeUnknown | Unreadable | UserError)
     name = type(error).__name__
-    return CallOutcome(
-        kind,
-        redact(str(error) if is_plain else f"{name}: {error}"),
-        error_type=name,
-        is_of_a_connection=kind != "refused" and sending.is_of_a_connection(error),
-    )
+    text = redact(str(error) if is_plain else f"{name}: {error}")
+    is_broken = kind != "refused" and sending.is_of_a_connection(error)
+    return CallOutcome(kind, text, error_type=name, is_of_a_connection=is_broken)

@@ -32,13 +32,8 @@ def issue(store: RunStore) -> str:
         "exp": now + LIFE_SECONDS,
     }
     message = ".".join(_encoded(to_json(part).encode()) for part in (header, claims))
-    signed = deployment.client("kms").sign(
-        KeyId=deployment.resources.token_key,
-        Message=message.encode(),
-        MessageType="RAW",
-        SigningAlgorithm="ECDSA_SHA_256",
-    )
-    r, s = utils.decode_dss_signature(signed["Signature"])
+    signature = deployment.sign(deployment.resources.token_key, message.encode())
+    r, s = utils.decode_dss_signature(signature)
     return f"{message}.{_encoded(r.to_bytes(32) + s.to_bytes(32))}"
 
 

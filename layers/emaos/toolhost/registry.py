@@ -19,8 +19,7 @@ from pydantic import BaseModel, PydanticUserError
 from emaos.base.encoding import digest, sha256
 from emaos.base.errors import UserError
 from emaos.spec.catalog import Catalog, ClassSpec
-from emaos.spec.remote_tools import Declaration
-from emaos.spec.settings import Settings
+from emaos.spec.settings import Declaration, Settings
 from emaos.toolhost.code_digest import Sources
 from emaos.toolhost.code_files import code_files
 from emaos.toolhost.declare import TRAITS
@@ -152,9 +151,7 @@ class Registry:
 def _explain(problem: Exception, root: Path | None) -> dict[str, str]:
     if isinstance(problem, UserError):
         return {"cause": problem.cause, "fix": problem.fix, "place": problem.place}
-    frames = [
-        (frame.filename, frame.lineno) for frame in traceback.extract_tb(problem.__traceback__)
-    ]
+    frames = [(f.filename, f.lineno) for f in traceback.extract_tb(problem.__traceback__)]
     if isinstance(problem, SyntaxError):
         frames.append((str(problem.filename), problem.lineno))
     places = [

@@ -6,10 +6,10 @@ from typing import Any
 from emaos.base.encoding import digest
 from emaos.base.errors import Interrupted
 from emaos.engine.job import StepJob
-from emaos.engine.ticket import Pause, RunTools
 from emaos.engine.tool_calls import questions, settlement
 from emaos.engine.tool_calls.arguments import stored, without_defaults
 from emaos.engine.tool_calls.takeover import Takeover
+from emaos.engine.yields import Pause, RunTools
 from emaos.spec.catalog import Traits
 from emaos.store.call_store import CallStore
 from emaos.store.calls import DIED, CallRecord, CallRequest, Inspection, signature
@@ -84,9 +84,7 @@ def finish(job: StepJob, records: list[CallRecord]) -> list[CallRecord]:
     due = [r for r in records if r.state in ("new", "ordered", "suspended") or r.will_retry]
     if not due:
         return records
-    _clear(
-        job, [record for record in due if record.state == "new" and record.request.kind == "tool"]
-    )
+    _clear(job, [r for r in due if r.state == "new" and r.request.kind == "tool"])
     _order(job, [r for r in due if r.state in ("new", "failed") or r.resumes < job.run.resumes])
     raise RunTools([record.request.id for record in due], max(record.wake_in for record in due))
 
@@ -120,31 +118,20 @@ def _new(job: StepJob, request: CallRequest) -> CallRecord:
 
 def _claimed(job: StepJob, takeover: Takeover, request: CallRequest, own: CallRecord) -> CallRecord:
     if own.task:  # The request's id is that of a call which is not this attempt's.
-        own = _new(
-            job, request.model_copy(update={"id": digest(request.id, job.record.journal_id)})
-        )
+        new_id = digest(request.id, job.record.journal_id)
+        own = _new(job, request.model_copy(update={"id": new_id}))
     own.task, own.claim = takeover.lineage.task, takeover.claim(request)
     return own
 
 
 def _inspect(job: StepJob, requests: Sequence[CallRequest], *salt: Any) -> list[Inspection | None]:
     """Ask the tools function, since only it has the project's code."""
-    asked = [
-        request.model_copy(
-            update={
-                "id": digest(request.id, job.record.journal_id, job.run.resumes, *salt),
-                "kind": "inspection",
-                "traits": Traits(read_only=True, resource=request.traits.resource),
-            }
-        )
-        for request in requests
-    ]
-    return [
-        job.blobs.load_as(Inspection, record.result)
-        if record.state == "done" and record.result
-        else None
-        for record in (call(job, asked) if asked else [])
-    ]
+    asked = [request.model_copy(update={"kind": "inspection"}) for request in requests]
+    for request in asked:
+        request.id = digest(request.id, job.record.journal_id, job.run.resumes, *salt)
+        request.traits = Traits(read_only=True, resource=request.traits.resource)
+    results = (r.result if r.state == "done" else None for r in (call(job, asked) if asked else []))
+    return [job.blobs.load_as(Inspection, result) if result else None for result in results]
 
 
 def _clear(job: StepJob, records: Sequence[CallRecord]) -> None:
@@ -157,9 +144,8 @@ def _clear(job: StepJob, records: Sequence[CallRecord]) -> None:
     guarded = [record for record in records if record.request.traits.approval]
     found = _inspect(job, [r.request for r in guarded], [r.version for r in guarded])
     for record, deployed in zip(guarded, found, strict=True):
-        record.request.approved_code = (
-            deployed.code if deployed else specs[record.request.name].code
-        )
+        code = deployed.code if deployed else specs[record.request.name].code
+        record.request.approved_code = code
         questions.ask_for_approval(job, record)
 
 

@@ -28,10 +28,8 @@ def ask_for_approval(job: StepJob, record: CallRecord) -> None:
     request, key = record.request, f"call:{record.request.id}:{record.version}"
     ask = "Allow this call?"
     if job.definition.catalog.tools[request.name].code not in (None, request.approved_code):
-        key, ask = (
-            f"{key}:{request.approved_code}",
-            f"The tool has changed since the run began. {ask}",
-        )
+        key += f":{request.approved_code}"
+        ask = f"The tool has changed since the run began. {ask}"
     answer = job.answer_to(_question(job, record, key, "tool_call", ask))
     if not answer.approved:
         raise Interrupted("declined", f"{answer.by} declined {request.name}: {answer.comment}")
@@ -58,15 +56,11 @@ def note_answer(blobs: Blobs, record: CallRecord, answer: AnswerRecord) -> None:
     record.confirmed_by, record.may_have_acted = answer.by, False
     if answer.approved:
         record.state, record.error = "done", None
-        record.result = (
-            answer.value
-            or given_before
-            or blobs.save(f"{answer.by} confirmed that this call happened")
-        )
+        word = f"{answer.by} confirmed that this call happened"
+        record.result = answer.value or given_before or blobs.save(word)
     else:
-        record.fail(
-            blobs, f"{answer.by} says that the call did not happen; `resume` makes it again"
-        )
+        word = f"{answer.by} says that the call did not happen; `resume` makes it again"
+        record.fail(blobs, word)
         record.code, record.resume_with = "outcome_unknown", None
 
 
@@ -79,9 +73,6 @@ def _question(
     advice: str = "",
 ) -> QuestionRecord:
     name, given = record.request.name, record.request.loaded(job.blobs)
-    return QuestionRecord(
-        key=key,
-        kind=kind,
-        prompt=job.blobs.save(f"{ask} {record.request.spelt(job.blobs, 2000)}\n{advice}".rstrip()),
-        details=job.blobs.save({"tool": name, "arguments": given}),
-    )
+    prompt = job.blobs.save(f"{ask} {record.request.spelt(job.blobs, 2000)}\n{advice}".rstrip())
+    details = job.blobs.save({"tool": name, "arguments": given})
+    return QuestionRecord(key=key, kind=kind, prompt=prompt, details=details)

@@ -17,7 +17,8 @@ from emaos.engine.tool_calls.settlement import identity
 from emaos.store.call_store import CallStore, input_digest
 from emaos.store.calls import CallRecord, CallRequest, Claim
 from emaos.store.events import ToolReused
-from emaos.store.records import ROOT, StepRecord, contains
+from emaos.store.paths import ROOT, contains
+from emaos.store.records import StepRecord
 
 WORTH_A_CURSOR = 10
 SIMILAR_CALLS = 20
@@ -54,11 +55,7 @@ class Takeover:
         )
 
     def is_mine(self, claim: Claim | None, request: CallRequest | None = None) -> bool:
-        record = self._job.record
-        is_this_attempt = claim and (claim.step, claim.journal_id) == (
-            record.path,
-            record.journal_id,
-        )
+        is_this_attempt = claim and claim.is_for(self._job.record)
         return bool(claim and is_this_attempt and (not request or claim.request == request.id))
 
     def held_for(self, request: CallRequest) -> CallRecord | None:
@@ -127,9 +124,8 @@ class Takeover:
     ) -> Iterator[tuple[CallRecord, list[StepRecord]]]:
         """Many items may make the very same call, so a search starts where the last ended."""
         search = digest(prefix, [(record.path, record.epoch) for record in self.lineage.redone])
-        for passed, (place, call_id) in enumerate(
-            self._calls.signed(prefix, after=self._calls.cursor(search)), 1
-        ):
+        signed = self._calls.signed(prefix, after=self._calls.cursor(search))
+        for passed, (place, call_id) in enumerate(signed, 1):
             call = self._calls.get(call_id)
             is_bound = call and any_input and "input" in call.read_from_context
             if call and not is_bound and (redo := self._freeing_elsewhere(call)) is not None:
@@ -160,7 +156,7 @@ class Takeover:
         if not claim or (is_same_work and claim.rejections != self.claim().rejections):
             return []
         holder = Lineage.find(self._job.store, claim.step)
-        if not holder or holder.step.journal_id != claim.journal_id:
+        if not holder or not claim.is_for(holder.step):
             return []
         has_failed = is_same_work and holder.step.status == "failed"
         redo = holder.left_behind or ([holder.step] if has_failed else None)
@@ -168,12 +164,7 @@ class Takeover:
 
     def _stands(self, claim: Claim | None) -> bool:
         holder = claim and Lineage.find(self._job.store, claim.step)
-        return bool(
-            claim
-            and holder
-            and holder.step.journal_id == claim.journal_id
-            and not holder.left_behind
-        )
+        return bool(claim and holder and claim.is_for(holder.step) and not holder.left_behind)
 
     def _take(
         self, call: CallRecord, request: CallRequest, redo: Sequence[StepRecord]

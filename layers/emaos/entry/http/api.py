@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from functools import cache
 from typing import Any
 from urllib.parse import unquote
@@ -12,15 +13,33 @@ from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValida
 from aws_lambda_powertools.event_handler.openapi.models import HTTPBearer
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from emaos.base import xray
 from emaos.base.deployment import own_deployment
 from emaos.base.encoding import clip, to_json
 from emaos.base.errors import NotFound, UserError
+from emaos.entry.handling import logger
 from emaos.entry.http.problems import TooLarge, explained, problem_of, status_of
 from emaos.entry.http.routing import Reply, app, reply
 from emaos.service.inputs import parse_json
 
 MAX_BODY_BYTES = 4_000_000
 _HEADERS = {"Cache-Control": ["no-store"], "X-Content-Type-Options": ["nosniff"]}
+
+
+@logger.inject_lambda_context(clear_state=True)
+def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+    began, request = time.monotonic(), event["requestContext"]
+    logger.append_keys(
+        method=event["httpMethod"],
+        path=event["path"],
+        source=request["identity"]["sourceIp"],
+        subject=(request.get("authorizer") or {}).get("claims", {}).get("sub"),
+    )
+    with xray.span("api"):
+        response = respond(event, context)
+    seconds = round(time.monotonic() - began, 3)
+    logger.info("handled", status=response["statusCode"], seconds=seconds)
+    return response
 
 
 def respond(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
@@ -71,10 +90,8 @@ def _refuse_route(_: NotFoundError) -> Any:
     method, path = app.current_event.http_method, app.current_event.path
     routes = [*app._static_routes, *app._dynamic_routes]
     allowed = ", ".join(route.method for route in routes if route.rule.match(path))
-    missing = NotFound(
-        f"there is no route {method} {clip(path, 200)}",
-        fix=f"use {allowed}" if allowed else "GET /openapi.json lists the routes",
-    )
+    fix = f"use {allowed}" if allowed else "GET /openapi.json lists the routes"
+    missing = NotFound(f"there is no route {method} {clip(path, 200)}", fix=fix)
     if not allowed:
         return _refuse(missing)
     body = problem_of(missing).model_dump_json()

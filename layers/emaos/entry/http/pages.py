@@ -1,15 +1,16 @@
 """Runs, steps and events, a page at a time."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
 from emaos.base.encoding import to_json
+from emaos.base.threads import in_parallel
 from emaos.entry.http import links
 from emaos.entry.http.bodies import Events, RunPage, Runs, StepOrLink
 from emaos.service import Service, views
-from emaos.service.paging import Pager, id_of
+from emaos.service.paging import Pager
+from emaos.service.views import id_of
 from emaos.store.blobs import Ref
 from emaos.store.records import RunRecord
 from emaos.store.run_store import ENTRY
@@ -54,9 +55,8 @@ def runs(service: Service, status: str | None, limit: int, after: str | None) ->
         if status in (None, record.status):
             found.append(record)
         last = record.id
-    with ThreadPoolExecutor(8) as pool:
-        summaries = pool.map(lambda record: views.summary(service.store(record.id), record), found)
-        return Runs(runs=list(summaries), next=more_after)
+    summaries = in_parallel(lambda record: views.summary(service.store(record.id), record), found)
+    return Runs(runs=summaries, next=more_after)
 
 
 def events(service: Service, run_id: str, limit: int, after: str | None) -> Events:
@@ -65,10 +65,8 @@ def events(service: Service, run_id: str, limit: int, after: str | None) -> Even
     last = ENTRY + after.replace("-", "#") if after else ""
     entries = store.entries(after=last, Limit=limit + 1)
     listed, has_more = first(entries, limit, lambda keyed: len(to_json(keyed[1])))
-    return Events(
-        events=[entry for _, entry in listed],
-        next=listed[-1][0].removeprefix(ENTRY).replace("#", "-") if has_more else None,
-    )
+    following = listed[-1][0].removeprefix(ENTRY).replace("#", "-") if has_more else None
+    return Events(events=[entry for _, entry in listed], next=following)
 
 
 def first(entries: Iterable[T], limit: int, size: Callable[[T], int]) -> tuple[list[T], bool]:

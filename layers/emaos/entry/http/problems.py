@@ -43,9 +43,8 @@ def explained(invalid: RequestValidationError) -> UserError:
 
 def documented(status: int, description: str, model: Any = None) -> dict[int, OpenAPIResponse]:
     """A route's own response, and the errors of every route."""
-    return {status: _response(description, model)} | {
-        code: _response(meaning, Problem) for code, meaning in _MEANINGS.items()
-    }
+    errors = {code: _response(meaning, Problem) for code, meaning in _MEANINGS.items()}
+    return {status: _response(description, model), **errors}
 
 
 def _response(description: str, model: Any) -> OpenAPIResponse:

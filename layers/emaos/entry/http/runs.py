@@ -6,20 +6,10 @@ from typing import Annotated
 from aws_lambda_powertools.event_handler.openapi.params import Path, Query
 
 from emaos.base.errors import Forbidden, NotFound
-from emaos.entry.http import pages, uploads
+from emaos.entry.http import pages, routing, uploads
 from emaos.entry.http.bodies import Answer, Events, NewUpload, Resume, RunPage, Runs, Start, Upload
 from emaos.entry.http.problems import documented
-from emaos.entry.http.routing import (
-    AFTER,
-    After,
-    Reply,
-    RunId,
-    app,
-    login,
-    redirect,
-    reply,
-    service,
-)
+from emaos.entry.http.routing import AFTER, After, Reply, RunId, app, reply, service
 from emaos.service.deployed import deployed
 from emaos.spec.format import RunBudget
 from emaos.store.records import RunStatus
@@ -91,8 +81,8 @@ def _check_ceiling(asked: dict[str, float], current: RunBudget) -> None:
 def answer_step(id: RunId, body: Answer) -> Reply:
     own = service()
     own.store(id).run()  # Another tenant's run is a 404, whatever the caller's rights.
-    if not login().may_approve:
-        raise Forbidden("this login may not approve or reject", fix="ask an approver")
+    if not routing.login().may_approve:
+        raise Forbidden("this routing.login may not approve or reject", fix="ask an approver")
     own.answer(
         id,
         body.step,
@@ -123,4 +113,4 @@ def download_file(
 ) -> Reply:
     if not service().blobs.written(sha256):
         raise NotFound(f"there is no file {sha256}")
-    return redirect(sha256)
+    return routing.redirect(sha256)

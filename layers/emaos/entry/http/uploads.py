@@ -2,12 +2,12 @@
 
 import secrets
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from pydantic import ValidationError
 
 from emaos.base.errors import NotFound, UserError
+from emaos.base.threads import in_parallel
 from emaos.entry.http import links
 from emaos.entry.http.bodies import UPLOAD, NewUpload, Upload, UploadedFile
 from emaos.service import Service
@@ -34,9 +34,8 @@ def claimed(service: Service, value: Any) -> Any:
     s3, bucket = service.deployment.client("s3"), service.deployment.resources.bucket
 
     def size_of(file: UploadedFile) -> int:
-        for found in s3.list_objects_v2(Bucket=bucket, Prefix=_key(service, file)).get(
-            "Contents", []
-        ):
+        listed = s3.list_objects_v2(Bucket=bucket, Prefix=_key(service, file))
+        for found in listed.get("Contents", []):
             check_file_size(found["Size"], file.name)
             return int(found["Size"])
         fix = "PUT its bytes to the upload's url first"
@@ -48,13 +47,12 @@ def claimed(service: Service, value: Any) -> Any:
             raise UserError("it changed while it was read", fix="try again", place=file.name)
         return service.upload(file.name, found["Body"].read()).model_dump()
 
-    with ThreadPoolExecutor(16) as pool:
-        sizes = list(pool.map(size_of, uploads))
-        if sum(sizes) > MAX_TOTAL_BYTES:
-            cause = f"its uploads are over {MAX_TOTAL_BYTES // 10**6} MB in all"
-            raise UserError(cause, fix="split them between runs", place="input")
-        files = pool.map(store, uploads, sizes)
-        return _replaced(value, lambda _: next(files))
+    sizes = in_parallel(size_of, uploads)
+    if sum(sizes) > MAX_TOTAL_BYTES:
+        cause = f"its uploads are over {MAX_TOTAL_BYTES // 10**6} MB in all"
+        raise UserError(cause, fix="split them between runs", place="input")
+    files = iter(in_parallel(store, uploads, sizes))
+    return _replaced(value, lambda _: next(files))
 
 
 def _replaced(value: Any, change: Callable[[UploadedFile], Any]) -> Any:

@@ -30,8 +30,5 @@ class QueueMessage(BaseModel):
 
 
 def send(deployment: Deployment, detail: Arrived | Stopped, seconds: int = 0) -> None:
-    deployment.client("sqs").send_message(
-        QueueUrl=deployment.resources.inbox_queue,
-        MessageBody=QueueMessage(detail=detail).model_dump_json(),
-        DelaySeconds=seconds,
-    )
+    queue, body = deployment.resources.inbox_queue, QueueMessage(detail=detail).model_dump_json()
+    deployment.client("sqs").send_message(QueueUrl=queue, MessageBody=body, DelaySeconds=seconds)

@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 from emaos.base.deployment import Deployment
 from emaos.base.encoding import digest, to_json
 from emaos.base.errors import UserError
-from emaos.store.uploads import INBOX, InboxUpload
+from emaos.store.inbox import INBOX, InboxUpload
 
 OUTBOX = "outbox/"
 KEY_BYTES = 1024
@@ -48,22 +48,16 @@ def deliver(deployment: Deployment, upload: InboxUpload, result: Callable[[], st
 def refuse(deployment: Deployment, upload: InboxUpload, reason: UserError) -> None:
     """In the shape of a failed run, so that one reader serves for both."""
     error = {"code": "invalid_input", "message": str(reason), "step": None}
-    result: dict[str, Any] = {
-        "id": None,
-        "status": "failed",
-        "output": None,
-        "error": error,
-        "usage": {"calls": 0, "input_tokens": 0, "output_tokens": 0, "usd": 0},
-        "steps": [],
-    }
+    usage = {"calls": 0, "input_tokens": 0, "output_tokens": 0, "usd": 0}
+    result: dict[str, Any] = {"id": None, "status": "failed", "output": None, "error": error}
+    result |= {"usage": usage, "steps": []}
     deliver(deployment, upload, lambda: to_json(result))
 
 
 def head(deployment: Deployment, **place: str) -> dict[str, Any] | None:
     try:
-        return dict(
-            deployment.client("s3").head_object(Bucket=deployment.resources.bucket, **place)
-        )
+        s3, bucket = deployment.client("s3"), deployment.resources.bucket
+        return dict(s3.head_object(Bucket=bucket, **place))
     except ClientError as error:
         if error.response["ResponseMetadata"]["HTTPStatusCode"] != 404:
             raise

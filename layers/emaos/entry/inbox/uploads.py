@@ -9,8 +9,7 @@ from emaos.service import Caller, Service, starting
 from emaos.service.deployed import deployed
 from emaos.service.inputs import check_file_size, check_input_size, parse_json
 from emaos.spec.definition import Definition
-from emaos.store.inbox import Queue
-from emaos.store.uploads import InboxUpload
+from emaos.store.inbox import InboxUpload, Queue
 
 CALLER = Caller("s3:inbox", groups=())
 REMINDER_SECONDS = {"running": 60, "waiting": 900}

@@ -1,7 +1,8 @@
 """A step of kind `agent`, and the roles that call a model: executor, planner and critic."""
 
 from emaos.engine.job import StepJob
-from emaos.engine.ticket import AwaitChildren, Route
+from emaos.engine.ticket import Route
+from emaos.engine.yields import AwaitChildren
 from emaos.spec.checker import Checker
 from emaos.spec.expressions import expressions_in, lone_expression
 from emaos.spec.format import Step

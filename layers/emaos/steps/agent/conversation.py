@@ -64,19 +64,15 @@ class Conversation:
             if (repairs := repairs + 1) > REPAIRS:
                 raise StepFailure(self.invalid, f"after {REPAIRS} repairs: {'; '.join(problems)}")
         turns = self.agent.max_turns
-        raise StepFailure(
-            "loop_detected", f"no answer after {turns} turns; raise max_turns if more are needed"
-        )
+        cause = f"no answer after {turns} turns; raise max_turns if more are needed"
+        raise StepFailure("loop_detected", cause)
 
     def _opening(self, message: Message) -> ModelRequest:
         agent, tools = self.agent, self.toolbox.definitions() if self.toolbox else []
         if self.schema:
             description = "Give your final answer. Always finish by calling this."
-            tools.append(
-                ToolDefinition(
-                    name=ANSWER, description=description, parameters=_as_object(self.schema)
-                )
-            )
+            schema = _as_object(self.schema)
+            tools.append(ToolDefinition(name=ANSWER, description=description, parameters=schema))
         return ModelRequest(
             system=agent.instructions,
             message=message,
@@ -91,9 +87,7 @@ class Conversation:
 
     def _whole_reply(self, request: ModelRequest, turn: int) -> Reply:
         """A reply that was cut off is never read. The request is made again with more room."""
-        limits = sorted(
-            {min(request.max_tokens * times, self.model.max_output) for times in MORE_ROOM}
-        )
+        limits = sorted({min(request.max_tokens * n, self.model.max_output) for n in MORE_ROOM})
         for limit in limits:
             roomier = request.model_copy(update={"max_tokens": limit})
             reply = model_calls.ask(self.job, f"{self.name}:{turn}:{limit}", self.model, roomier)
@@ -102,18 +96,15 @@ class Conversation:
             if reply.stop == "model_context_window_exceeded":
                 raise StepFailure("truncated", "the model's context window is full; split the task")
             if reply.stop != "max_tokens":
-                raise StepFailure(
-                    "model_error", f"the model stopped with {reply.stop}: {reply.text}"
-                )
-        raise StepFailure(
-            "truncated", f"the reply was cut off at {limits[-1]} tokens; raise max_tokens"
-        )
+                cause = f"the model stopped with {reply.stop}: {reply.text}"
+                raise StepFailure("model_error", cause)
+        cause = f"the reply was cut off at {limits[-1]} tokens; raise max_tokens"
+        raise StepFailure("truncated", cause)
 
     def _read(self, reply: Reply) -> tuple[Any, list[str]]:
         if not self.schema:
-            return reply.text, self.examine(reply.text) if reply.text.strip() else [
-                "the reply was empty"
-            ]
+            is_empty = not reply.text.strip()
+            return reply.text, ["the reply was empty"] if is_empty else self.examine(reply.text)
         if len(reply.calls) > 1:
             return None, [f"call '{ANSWER}' once only"]
         try:

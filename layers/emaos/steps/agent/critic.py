@@ -51,27 +51,20 @@ def criticise(job: StepJob) -> Route:
 
 
 def _run_checks(job: StepJob, critic: Critic | None, output: Any) -> list[str]:
-    requests = [
-        _request(job, "check", name, _arguments(job, name, output))
-        for name in (critic.checks if critic else [])
-    ]
+    checks = critic.checks if critic else []
+    requests = [_request(job, "check", name, _arguments(job, name, output)) for name in checks]
     if name := lifecycle.validated_class(job):
         requests.insert(0, _request(job, "class", name, output))
-    problems = []
+    problems: list[str] = []
     for call in ordering.call(job, requests) if requests else []:
         job.unsaved += ordering.log_entries([call])
         found = job.blobs.load(call.result)
         if call.state == "failed":
             raise StepFailure("tool_error", f"the check {call.request.name} failed: {call.error}")
         if not isinstance(found, list | str | None):
-            raise StepFailure(
-                "tool_error", f"the check {call.request.name} must return a list of problems"
-            )
-        problems += [
-            to_text(problem)
-            for problem in (found if isinstance(found, list) else [found])
-            if problem
-        ]
+            cause = f"the check {call.request.name} must return a list of problems"
+            raise StepFailure("tool_error", cause)
+        problems += map(to_text, filter(None, found if isinstance(found, list) else [found]))
     return problems
 
 

@@ -13,7 +13,8 @@ from emaos.providers.messages import Call, ToolDefinition
 from emaos.spec.format import Step
 from emaos.spec.schemas import object_of
 from emaos.store.delegations import Delegations
-from emaos.store.records import Result, child_path
+from emaos.store.paths import child_path
+from emaos.store.records import Result
 
 NAME = "delegate"
 MAX_DEPTH = 5
@@ -21,16 +22,10 @@ MAX_DEPTH = 5
 
 def definition(job: StepJob) -> ToolDefinition:
     colleagues = [f"- {name}: {job.workflow.agents[name].summary}" for name in job.agent.delegates]
-    return ToolDefinition(
-        name=NAME,
-        description="\n".join(
-            ["Give a colleague a task. They see nothing but that task.", *colleagues]
-        ),
-        parameters=object_of(
-            agent={"type": "string", "enum": job.agent.delegates},
-            task={"type": "string", "minLength": 1},
-        ),
-    )
+    about = "\n".join(["Give a colleague a task. They see nothing but that task.", *colleagues])
+    agent = {"type": "string", "enum": job.agent.delegates}
+    parameters = object_of(agent=agent, task={"type": "string", "minLength": 1})
+    return ToolDefinition(name=NAME, description=about, parameters=parameters)
 
 
 def run(
@@ -72,9 +67,6 @@ def _refusal(chain: list[str], call: Call) -> str | None:
 def _child(call: Call, asked: Counter[str], files: dict[str, File]) -> Child:
     agent, task = call.arguments["agent"], call.arguments["task"]
     asked[agent] += 1
-    brief = Brief(
-        text=task, title=task, files=[file for name, file in files.items() if name in task]
-    )
-    return Child(
-        name=f"{agent}-{asked[agent]}", step=Step(agent=agent), overrides=Overrides(brief=brief)
-    )
+    named = [file for name, file in files.items() if name in task]
+    overrides = Overrides(brief=Brief(text=task, title=task, files=named))
+    return Child(name=f"{agent}-{asked[agent]}", step=Step(agent=agent), overrides=overrides)

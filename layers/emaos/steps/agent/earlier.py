@@ -74,10 +74,6 @@ def note(calls: Sequence[EarlierCall]) -> str:
         for call in calls[-LISTED:]
     ]
     more = [f"And {len(calls) - LISTED} before those."] if len(calls) > LISTED else []
-    return "\n".join(
-        [
-            "An earlier attempt at this task already called tools:",
-            section("earlier_calls", "\n".join([*lines, *more])),
-            "What has happened stays done. Do not do it again: use its result.",
-        ]
-    )
+    listed = section("earlier_calls", "\n".join([*lines, *more]))
+    advice = "What has happened stays done. Do not do it again: use its result."
+    return f"An earlier attempt at this task already called tools:\n{listed}\n{advice}"

@@ -15,9 +15,8 @@ HINT_AT, FAIL_AT = 3, 5
 
 def check_repeats(call: Call, occurrence: int) -> str:
     """One agent making the same call again."""
-    return _verdict(
-        occurrence, f"{call.name} was called {occurrence} times with the same arguments"
-    )
+    what = f"{call.name} was called {occurrence} times with the same arguments"
+    return _verdict(occurrence, what)
 
 
 def check_edits(
@@ -36,9 +35,8 @@ def check_edits(
         swings < len(contents) and contents[swings] == contents[swings - 2] != contents[swings - 1]
     ):
         swings += 1
-    return _verdict(
-        swings, f"{clip(to_text(resource), 100)} was edited back and forth {swings} times"
-    )
+    what = f"{clip(to_text(resource), 100)} was edited back and forth {swings} times"
+    return _verdict(swings, what)
 
 
 def _verdict(times: int, what: str) -> str:

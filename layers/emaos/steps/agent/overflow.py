@@ -27,9 +27,8 @@ class Overflow:
 
     def read(self, arguments: dict[str, Any]) -> str:
         if arguments["id"] not in self.texts:
-            return (
-                f"There is no '{arguments['id']}'. Readable: {', '.join(self.texts) or 'nothing'}."
-            )
+            readable = ", ".join(self.texts) or "nothing"
+            return f"There is no '{arguments['id']}'. Readable: {readable}."
         return self._part(arguments["id"], int(arguments["offset"]), self.part_length)
 
     def _part(self, name: str, offset: int, length: int) -> str:

@@ -13,7 +13,7 @@ from emaos.spec.format import MAX_STEPS, NAME_PATTERN
 from emaos.spec.schemas import object_of
 from emaos.steps.agent import executor
 from emaos.store.events import TaskPlanned
-from emaos.store.records import child_path
+from emaos.store.paths import child_path
 
 
 def plan(job: StepJob) -> Route:
@@ -21,9 +21,8 @@ def plan(job: StepJob) -> Route:
     assert rules and origin
 
     def examine(written: Any) -> list[str]:
-        return _faults(written["steps"], rules) or _claim(
-            job, origin.parent, written["steps"], rules
-        )
+        steps = written["steps"]
+        return _faults(steps, rules) or _claim(job, origin.parent, steps, rules)
 
     result = executor.work(job, schema=_schema(job, rules), examine=examine, invalid="invalid_plan")
     steps = _renamed(job.blobs.load(result.output)["steps"], rules)
@@ -82,16 +81,13 @@ def _renamed(steps: list[dict[str, Any]], rules: PlanRules) -> list[dict[str, An
     """A later round may use an id again; the earlier step keeps its own record."""
     taken, names = {*rules.earlier, *(step["id"] for step in steps)}, {}
     for name in (step["id"] for step in steps if step["id"] in rules.earlier):
-        names[name] = next(
-            new for n in range(2, len(taken) + 3) if (new := f"{name[:58]}-{n}") not in taken
-        )
+        numbered = (f"{name[:58]}-{n}" for n in range(2, len(taken) + 3))
+        names[name] = next(new for new in numbered if new not in taken)
         taken.add(names[name])
 
     def renamed(step: dict[str, Any]) -> dict[str, Any]:
         own = step["id"]
-        needs = [
-            need if need == own else names.get(need, need) for need in step.get("depends_on", [])
-        ]
+        needs = [n if n == own else names.get(n, n) for n in step.get("depends_on", [])]
         return {**step, "id": names.get(own, own), "depends_on": needs}
 
     return [renamed(step) for step in steps]

@@ -14,13 +14,8 @@ from emaos.steps.agent.overflow import READ, Overflow
 
 def opening(job: StepJob, model: Model, overflow: Overflow, earlier_calls: str) -> Message:
     task = job.brief.text if job.brief.text.strip() else "(The task is empty.)"
-    text = paragraphs(
-        asking.opening(job),
-        *handoffs(job, model, overflow),
-        _feedback(job, overflow),
-        earlier_calls,
-        task,
-    )
+    given = [asking.opening(job), *handoffs(job, model, overflow), _feedback(job, overflow)]
+    text = paragraphs(*given, earlier_calls, task)
     return Message(text=text, files=files(job))
 
 
@@ -46,9 +41,8 @@ def _result_text(job: StepJob, handoff: Handoff, overflow: Overflow) -> str:
     text = describe(job.blobs.load(result.output))
     if handoff.summary:
         overflow.texts[result.source] = text
-        note = (
-            f'[A summary. For the original, call {READ.name} with id "{result.source}", offset 0]'
-        )
+        way = f'call {READ.name} with id "{result.source}", offset 0'
+        note = f"[A summary. For the original, {way}]"
         return f"{job.blobs.load(handoff.summary)}\n{note}"
     return "[Quoted in the task.]" if len(text) > 100 and text in job.brief.text else text
 

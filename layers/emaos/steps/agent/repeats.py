@@ -40,9 +40,8 @@ class Repeats:
         if not record.has_effects or record.state != "new" or record.counts or self._insists(use):
             return None
         similar = Takeover(self._job).similar(record.request)
-        made = self.suspects(use, record.request) + [
-            earlier.described(self._job, c) for c in similar
-        ]
+        made = self.suspects(use, record.request)
+        made += [earlier.described(self._job, call) for call in similar]
         return f"Not made. {earlier.note(made)} {_HELD}" if made else None
 
     def _insists(self, use: ToolUse) -> bool:

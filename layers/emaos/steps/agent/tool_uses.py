@@ -42,13 +42,9 @@ class ToolUse(BaseModel):
 
 def flags(uses: Sequence[ToolUse]) -> list[str]:
     made = {use.signature for use in uses if use.was_made}
-    return sorted(
-        {
-            f"a call to {use.call.name} {'was held back' if use.is_held_back else 'failed'}"
-            for use in uses
-            if use.is_error and not (use.is_held_back and use.signature in made)
-        }
-    )
+    failed = (u for u in uses if u.is_error and not (u.is_held_back and u.signature in made))
+    how = {True: "was held back", False: "failed"}
+    return sorted({f"a call to {use.call.name} {how[use.is_held_back]}" for use in failed})
 
 
 def never_made(
@@ -56,11 +52,7 @@ def never_made(
 ) -> list[str]:
     """The side effects that the agent tried and failed to have, whatever its answer says."""
     made = [(-1, c.tool, c.arguments) for c in earlier if c.has_happened]
-    made += [
-        (use.turn, use.call.name, use.call.arguments)
-        for use in uses
-        if use.was_made and not use.is_owed
-    ]
+    made += [(u.turn, u.call.name, u.call.arguments) for u in uses if u.was_made and not u.is_owed]
     failed = [(-2, c.tool, c.arguments, c.outcome, True) for c in earlier if c.is_owed]
     failed += [
         (use.turn, use.call.name, use.call.arguments, f"did not happen: {use.text}", use.was_made)

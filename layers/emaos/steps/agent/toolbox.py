@@ -68,9 +68,8 @@ class Toolbox:
                 raise StepFailure(use.refusal, use.text)
             self._files |= {file.name: file for file in use.files}
         self.uses += turn.uses
-        return Message(
-            results=[self._shown(f"{number}.{n}", use) for n, use in enumerate(turn.uses)]
-        )
+        results = [self._shown(f"{number}.{n}", use) for n, use in enumerate(turn.uses)]
+        return Message(results=results)
 
     def _count(self, call: Call) -> int:
         self._seen[identity := digest(call.name, call.arguments)] += 1
@@ -92,15 +91,10 @@ class Toolbox:
             if use.is_open and use.call.name == READ.name:
                 use.close(self._overflow.read(use.call.arguments), is_error=False)
         self._use_memory(number, [use for use in uses if use.is_open])
-        events = self._call_tools(
-            [use for use in uses if use.is_open and use.call.name in self._specs]
-        )
+        events = self._call_tools([u for u in uses if u.is_open and u.call.name in self._specs])
         self._delegate(number, [use for use in uses if use.is_open])
-        events += [
-            ToolRefused(job.record.path, tool=use.call.name, reason=use.text)
-            for use in uses[:CALLS_IN_A_TURN]
-            if use.is_error and not use.was_made
-        ]
+        refused = (use for use in uses[:CALLS_IN_A_TURN] if use.is_error and not use.was_made)
+        events += [ToolRefused(job.record.path, tool=u.call.name, reason=u.text) for u in refused]
         turn = Turn(uses=uses)
         job.journal.write(f"tools:{number}", job.blobs.save(turn), events)
         return turn
@@ -113,9 +107,8 @@ class Toolbox:
         if call.name == ANSWER and call.name not in self._tools:
             use.close(f"Call '{ANSWER}' alone, once you have seen the other tools' results.")
         elif call.name not in self._tools:
-            use.close(
-                f"There is no tool '{call.name}'. You have: {', '.join(self._tools) or 'none'}."
-            )
+            known = ", ".join(self._tools) or "none"
+            use.close(f"There is no tool '{call.name}'. You have: {known}.")
         elif index >= CALLS_IN_A_TURN:
             use.close(f"Not made: at most {CALLS_IN_A_TURN} calls in one turn.")
         elif problems := violations(call.arguments, self._tools[call.name].parameters, "arguments"):
@@ -135,9 +128,8 @@ class Toolbox:
             use.was_made = True
         for use in (use for use in uses if use.call.name == asking.REMEMBER):
             refusal = asking.refusal(use.call.arguments["fact"])
-            use.close(
-                refusal or "It will be kept if your work is accepted.", is_error=bool(refusal)
-            )
+            text = refusal or "It will be kept if your work is accepted."
+            use.close(text, is_error=bool(refusal))
             use.was_made = not refusal
 
     def _call_tools(self, uses: list[ToolUse]) -> list[Event]:
@@ -180,17 +172,14 @@ class Toolbox:
             use.close(f"There is no file {unknown}. You have: {', '.join(self._files) or 'none'}.")
             use.is_owed = not spec.read_only
             return None
-        request = ordering.request_for(
-            self._job, spec.name, arguments, use.occurrence, by_agent=True
-        )
+        job = self._job
+        request = ordering.request_for(job, spec.name, arguments, use.occurrence, by_agent=True)
         use.signature = request.signature
         use.hint = use.hint or loops.check_edits(self._job, spec, request, arguments)
         return request
 
     def _file(self, name: str | list[str]) -> Any:
-        return (
-            [*map(self._file, name)] if isinstance(name, list) else self._files[name].model_dump()
-        )
+        return self._files[name].model_dump() if isinstance(name, str) else [*map(self._file, name)]
 
     def _take(self, use: ToolUse, value: Any) -> None:
         text, guardrail = describe(value), self._job.definition.guardrail
@@ -204,9 +193,8 @@ class Toolbox:
         if not uses:
             return
         earlier = [u.call for u in self.uses if u.call.name == delegation.NAME and u.was_made]
-        results = delegation.run(
-            self._job, number, earlier, [use.call for use in uses], self._files
-        )
+        calls = [use.call for use in uses]
+        results = delegation.run(self._job, number, earlier, calls, self._files)
         for use, result in zip(uses, results, strict=True):
             if isinstance(result, str):
                 use.close(result, refusal="delegation_cycle")

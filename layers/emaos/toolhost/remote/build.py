@@ -1,7 +1,7 @@
 """Making tools of what emaos.yaml declares."""
 
 from emaos.spec.catalog import ToolSpec
-from emaos.spec.remote_tools import Declaration
+from emaos.spec.settings import Declaration
 from emaos.toolhost.function import Function, Tool
 from emaos.toolhost.remote import knowledge_base, mcp_server, web
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import boto3
 from pydantic import Field
 
-from emaos.spec.remote_tools import Declaration
+from emaos.spec.settings import Declaration
 from emaos.toolhost.declare import tool
 
 
@@ -20,12 +20,11 @@ def tool_for(declaration: Declaration) -> Callable[..., Any]:
     @tool(read_only=True, timeout=declaration.timeout)
     def search(query: Annotated[str, Field(min_length=1, max_length=20_000)]) -> list[Any]:
         """Search the knowledge base. Cite the source of each passage that you use."""
+        search = {"vectorSearchConfiguration": {"numberOfResults": declaration.results}}
         found = _client().retrieve(
             knowledgeBaseId=declaration.knowledge_base,
             retrievalQuery={"text": query},
-            retrievalConfiguration={
-                "vectorSearchConfiguration": {"numberOfResults": declaration.results}
-            },
+            retrievalConfiguration=search,
         )
         return [_cited(result) for result in found["retrievalResults"]]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from emaos.base.errors import UserError
 from emaos.spec.catalog import ToolSpec, Traits
-from emaos.spec.remote_tools import Declaration
+from emaos.spec.settings import Declaration
 from emaos.toolhost.context import ToolContext
 from emaos.toolhost.declare import OutcomeUnknown, ToolError
 from emaos.toolhost.sending import NotSent
@@ -36,9 +36,8 @@ def specs(server: str, declaration: Declaration) -> list[ToolSpec]:
     offered = [tool.name for tool in found.values()]
     named = {*declaration.read_only, *declaration.approval, *declaration.trust_errors}
     for name in sorted(named - set(offered)):
-        raise UserError(
-            f"MCP server '{server}' has no tool '{name}'", fix=f"it has {', '.join(offered)}"
-        )
+        fix = f"it has {', '.join(offered)}"
+        raise UserError(f"MCP server '{server}' has no tool '{name}'", fix=fix)
     return [
         ToolSpec(
             name=name,
@@ -100,16 +99,13 @@ class ServerTool:
     def _did_nothing(self, error: str, version: str) -> bool:
         """Most servers report a crash halfway through just as they do a refusal."""
         is_tool_error = re.match(r"Error executing tool \S+: (?!Error executing tool)", error)
-        return self._is_among(self.declaration.read_only + self.declaration.trust_errors) or bool(
-            is_tool_error and version >= _TELLS_CRASHES_APART
-        )
+        is_trusted = self._is_among(self.declaration.read_only + self.declaration.trust_errors)
+        return is_trusted or bool(is_tool_error and version >= _TELLS_CRASHES_APART)
 
 
 def _value(result: Any, text: str) -> Any:
     structured = result.structured_content
-    if isinstance(structured, dict) and structured.keys() == {
-        "result"
-    }:  # How servers wrap a scalar.
+    if isinstance(structured, dict) and structured.keys() == {"result"}:  # A wrapped scalar.
         return structured["result"]
     return text if structured is None else structured
 

@@ -10,7 +10,7 @@ from urllib3.exceptions import LocationParseError
 from urllib3.util import Url, parse_url
 
 from emaos import documents
-from emaos.spec.remote_tools import Declaration
+from emaos.spec.settings import Declaration
 from emaos.toolhost.declare import ToolError, tool
 
 MAX_BYTES = 10_000_000

@@ -1,7 +1,7 @@
 """Where a run can be seen in the AWS console."""
 
 from emaos.base.xray import trace_id
-from emaos.store.records import ROOT
+from emaos.store.paths import ROOT
 from emaos.store.run_store import RunStore
 
 _DOMAINS = {"aws-cn": "console.amazonaws.cn", "aws-us-gov": "console.amazonaws-us-gov.com"}
