@@ -1,5 +1,7 @@
 """Work that is done again takes over the side effects that were already made."""
 
+import re
+
 import pytest
 
 from tests.support.harness import use
@@ -219,13 +221,16 @@ def test_equal_items_that_shift_are_not_paid_again_through_a_colleague(app, bank
     """
     memos = iter("abcdefgh")
 
+    def payee(prompt):
+        return re.findall(r"]] ([A-Z])\b", prompt)[-1]
+
     def delegate(prompt):
-        return use("delegate", agent="payer", task=f"[[step=payer]] {prompt.strip()[-1]}")
+        return use("delegate", agent="payer", task=f"[[step=payer]] {payee(prompt)}")
 
     def pay(prompt):
         if "[[step=lead]]" in prompt or "receipt" in prompt.rpartition("[[step=payer]]")[2]:
             return {"text": "Done."}
-        return use("pay", to=prompt.strip()[-1], amount=5, memo=next(memos))
+        return use("pay", to=payee(prompt), amount=5, memo=next(memos))
 
     app.script(lead=[delegate], payer=[pay])
     bank.values, bank.partial = {"list": ["C", "C"]}, {"list"}

@@ -52,7 +52,7 @@ def assert_nothing_is_left(app, until_time):
     time.sleep(max(0, until_time - time.time()))
     assert stored_for(app, app.tenant) == []
     files = [path for path in Path(os.environ["EMAOS_HOME"], "data").rglob("*") if path.is_file()]
-    assert [file for file in files if app.secret.encode() in file.read_bytes()] == []
+    assert files and [file for file in files if app.secret.encode() in file.read_bytes()] == []
 
 
 @pytest.mark.parametrize(

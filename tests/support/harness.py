@@ -80,7 +80,7 @@ class Harness:
 
     def executions(self, run_id):
         sfn = self.client.service().deployment.client("stepfunctions")
-        return [
+        found = [
             execution
             for machine in sfn.list_state_machines()["stateMachines"]
             for page in sfn.get_paginator("list_executions").paginate(
@@ -89,6 +89,8 @@ class Harness:
             for execution in page["executions"]
             if execution["name"].startswith(run_id)
         ]
+        assert found, "or whatever is claimed of them all would hold"
+        return found
 
     def effects(self):
         """What the test project's tools really did, as they noted it in the tenant's store."""
