@@ -18,6 +18,7 @@ from emaos.base.deployment import own_deployment
 from emaos.base.encoding import clip, to_json
 from emaos.base.errors import NotFound, UserError
 from emaos.entry.handling import logger
+from emaos.entry.http import memory, runs  # noqa: F401 (they add their routes)
 from emaos.entry.http.problems import TooLarge, explained, problem_of, status_of
 from emaos.entry.http.routing import Reply, app, reply
 from emaos.service.inputs import parse_json
