@@ -5,7 +5,7 @@ import time
 import pytest
 
 from emaos import Client
-from emaos.service import housekeeping
+from emaos.store import tenants
 
 TOOLS = '''
 from botocore.exceptions import ClientError
@@ -76,7 +76,7 @@ def test_a_value_that_a_tool_makes_again_outlives_its_first_run(app, client):
     since = int(time.time())
     assert make("again") == again
     service = client.service()
-    housekeeping._delete_objects(service.deployment, service.blobs.prefix, unused_since=since)
+    tenants.delete_objects(service.deployment, service.blobs.prefix, unused_since=since)
     assert client.download(again) == b"again"
     assert service.blobs.written(once["$file"]) is None
 
