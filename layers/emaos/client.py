@@ -153,12 +153,8 @@ class Client:
         wait: bool = True,
     ) -> Run:
         """Run what is missing. A budget given here replaces the run's, and counts what is spent."""
-        asked = {
-            "usd": budget_usd,
-            "tokens": budget_tokens,
-            "agents": budget_agents,
-            "minutes": budget_minutes,
-        }
+        asked = {"usd": budget_usd, "tokens": budget_tokens}
+        asked |= {"agents": budget_agents, "minutes": budget_minutes}
         budget = {name: amount for name, amount in asked.items() if amount is not None}
         project = self._project_for(run_id)
         daily_usd = project.settings.daily_usd if project else None

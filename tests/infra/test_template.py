@@ -65,6 +65,14 @@ def test_each_machine_is_valid_asl(plain):
     assert verdicts == ["valid"] * len(MACHINES) and "Nowhere" in refused
 
 
+def test_a_route_that_a_machine_does_not_know_fails_its_execution():
+    from emaos_infra.machines import MACHINES
+
+    states = [s for name, m in MACHINES.items() if name != "watchdog" for s in m["States"].values()]
+    choices = [state for state in states if state["Type"] == "Choice"]
+    assert choices and not any("Default" in choice for choice in choices)
+
+
 def test_a_machine_may_make_the_calls_in_its_definition_and_no_others(plain):
     for machine in plain.all("StepFunctions::StateMachine").values():
         tasks = [s for s in definition(machine)["States"].values() if s["Type"] == "Task"]

@@ -142,13 +142,8 @@ def enrolled(
 def renewed(old: StepRecord | None, path: str, assignment: Assignment, saved: Ref) -> StepRecord:
     """A pending record that carries over whatever of the old one is still good."""
     step = assignment.step
-    record = StepRecord(
-        path=path,
-        kind=step.kind,
-        on_failure=step.on_failure,
-        assignment=saved,
-        fingerprint=fingerprint(saved),
-    )
+    record = StepRecord(path=path, kind=step.kind, assignment=saved, fingerprint=fingerprint(saved))
+    record.on_failure = step.on_failure
     if old is None:
         return record
     record.version, record.generation = old.version, old.generation + 1

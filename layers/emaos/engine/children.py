@@ -71,14 +71,12 @@ def shortfall(records: Iterable[StepRecord]) -> list[str]:
     """What these children left undone. A child whose failure is fatal fails the step instead."""
     records = list(records)
     raise_first_failure(records)
-    return [
-        note
-        for record in records
-        if record.status == "partial"
-        or (record.status == "failed" and record.on_failure == "partial")
-        or result(record).held_back
-        for note in result(record).missing
-    ]
+    return [note for record in filter(_falls_short, records) for note in result(record).missing]
+
+
+def _falls_short(record: StepRecord) -> bool:
+    is_tolerated = record.status == "failed" and record.on_failure == "partial"
+    return record.status == "partial" or is_tolerated or result(record).held_back
 
 
 def concluded(
@@ -90,7 +88,7 @@ def concluded(
 ) -> Result:
     """The result of a step whose children an author wrote, with the failures that none dealt with.
 
-    Outside, those go by the step's own name, so that a `when` can heed them by reading its status.
+    Outside, those go by the step's own name, so a `when` can handle them by reading its status.
     But that status says nothing of a person's no that was let pass, so that keeps its own name.
     """
     own, outcome = job.record.path, job.produced(output, missing)

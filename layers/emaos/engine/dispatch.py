@@ -31,14 +31,8 @@ def first_role(record: StepRecord, assignment: Assignment) -> Route:
 
 
 def ticket_for(store: RunStore, record: StepRecord, route: Route) -> Ticket:
-    return Ticket(
-        tenant=store.tenant,
-        run_id=store.run_id,
-        path=record.path,
-        generation=record.generation,
-        next=route,
-        alive_until=record.alive_until,
-    )
+    of_step = record.model_dump(include={"path", "generation", "alive_until"})
+    return Ticket(tenant=store.tenant, run_id=store.run_id, next=route, **of_step)
 
 
 def start_of(store: RunStore, record: StepRecord, assignment: Assignment) -> Execution:

@@ -70,17 +70,16 @@ class Schedule(Stored):
         its step is kept too, with the side effects that were made under that number.
         """
         values = list(map(digest, self.items or []))
-        copies, found = Counter(values), dict[str, int]()
-        placed: set[int] = set()
+        placed: dict[int, str] = {}
+        taken: set[str] = set()
         for schedule in earlier:
             for position, (value, key) in enumerate(zip(values, schedule.item_keys, strict=False)):
-                if key.startswith(value) and key not in found and position not in placed:
-                    found[key] = position
-                    placed.add(position)
+                if key.startswith(value) and key not in taken and position not in placed:
+                    placed[position] = key
+                    taken.add(key)
+        copies = Counter(values)  # A single item that is number 1 needs no note.
         self.kept_keys = {
-            position: key
-            for key, position in found.items()
-            if copies[values[position]] > 1 or not key.endswith("#1")
+            n: key for n, key in placed.items() if copies[values[n]] > 1 or not key.endswith("#1")
         }
 
     def child(self, name: str) -> Child:

@@ -40,6 +40,6 @@ def cancel_what_is_left(store: RunStore) -> None:
 
 def cancel_step(store: RunStore, record: StepRecord) -> None:
     awaited, cancelled = record.awaiting, outcomes.close(record, None)
-    store.save(record, events=[] if record.path == ROOT or record.speculation else [cancelled])
+    store.save(record, events=[cancelled] if record.path != ROOT and record.is_shown else [])
     if awaited:  # So that its execution ends too.
         scheduler.wake(Batch.load(store, awaited))

@@ -34,7 +34,7 @@ def active_steps(store: RunStore) -> Iterator[ActiveStep]:
         batch = Batch.load(store, active.record.awaiting)
         names = batch.under_way()
         children = store.steps(map(batch.path, names)).values()
-        working = [c for c in children if batch.holds(c) and not c.is_over and not c.is_parked]
+        working = [c for c in children if batch.holds(c) and c.is_active]
         if not names or len(working) < len(names):
             yield ActiveStep(active.record, stalled=batch)
         doomed_by = active.doomed_by or min(map(batch.path, batch.row.fatal), default=None)

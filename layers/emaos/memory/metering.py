@@ -39,18 +39,8 @@ def embed(deployment: Deployment, tenant: str, model: Model, texts: Sequence[str
 def _reserve(ledger: Ledger, tokens: int, usd: Decimal) -> Hold:
     limit, nonce = environment().embedder_daily_usd, secrets.token_hex(8)
     caps = [today(limit)] if usd else []
-    hold = Hold(
-        id=nonce,
-        nonce=nonce,
-        usd=usd,
-        input=tokens,
-        output=0,
-        scopes=[cap.scope for cap in caps],
-        path="",
-        journal_id=0,
-        key="embed",
-        expires=int(time.time() + CALL_SECONDS),
-    )
+    scopes, expires = [cap.scope for cap in caps], int(time.time() + CALL_SECONDS)
+    hold = Hold(id=nonce, nonce=nonce, usd=usd, input=tokens, scopes=scopes, expires=expires)
     patiently = Retrying(
         retry=retry_if_exception_type(NoRoomYet),
         wait=wait_random(0.1, 0.5),

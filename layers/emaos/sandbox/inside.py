@@ -103,12 +103,8 @@ def run(order: dict[str, Any], packages: Path, job: zipfile.ZipFile) -> dict[str
     env = {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8", "CI": "true"}
     deadline = time.monotonic() + order["seconds"]
     status, output = call(["sh", "-c", order["command"]], deadline, cwd=folder, env=env)
-    return {
-        "exit_code": status,
-        "timed_out": status is None,
-        "output": output,
-        "not_installed": installed["missing"],
-    }
+    ending = {"exit_code": status, "timed_out": status is None}
+    return {**ending, "output": output, "not_installed": installed["missing"]}
 
 
 def main(bundle: str, phase: str, packages: str) -> None:

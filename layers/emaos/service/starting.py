@@ -39,9 +39,9 @@ def checked_input(definition: Definition, given: Any) -> Any:
     check_size(given, "input")
     try:
         return definition.checked_input(definition.root, given)
-    except StepFailure as misfit:
+    except StepFailure as invalid:
         fix = "give the values and files that the workflow's 'input' schema asks for"
-        raise UserError(misfit.message, fix=fix, place=definition.input_place) from misfit
+        raise UserError(invalid.message, fix=fix, place=definition.input_place) from invalid
 
 
 def start(

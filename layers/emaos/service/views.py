@@ -189,9 +189,8 @@ def lined_up(parent: StepRecord, batches: list[Batch]) -> dict[str, Child]:
 
 def is_current(child: StepRecord, parent: StepRecord) -> bool:
     origin = child.origin
-    if not origin or origin.parent != parent.path or child.speculation:
-        return False
-    return is_of_present(origin, parent)
+    is_own = origin and origin.parent == parent.path and child.is_shown
+    return bool(origin and is_own and is_of_present(origin, parent))
 
 
 def is_of_present(origin: Origin | BatchHead, parent: StepRecord) -> bool:

@@ -47,12 +47,8 @@ def check(step: Step, here: Checker) -> None:
 def split(job: StepJob) -> Route:
     supervisor, turn = Supervisor.of(job.step), job.ticket.turn
     workers = _workers(job, turn)
-    rules = PlanRules(
-        agents=supervisor.workers,
-        inputs=list(supervisor.with_),
-        earlier=list(workers),
-        may_be_empty=turn > 0,
-    )
+    rules = PlanRules(agents=supervisor.workers, inputs=list(supervisor.with_))
+    rules.earlier, rules.may_be_empty = list(workers), turn > 0
     rejections = max(0, turn + 1 - supervisor.rounds)
     duty = _LATER if turn else _FIRST if supervisor.merge == "synthesize" else ""
     findings, preface = _findings(workers), _rejections(job, rejections)

@@ -38,12 +38,13 @@ class Hold(Stored):
     nonce: str
     usd: Decimal
     input: int
-    output: int
+    output: int = 0
     scopes: list[str]
-    path: str
-    journal_id: JournalId
-    key: str
     expires: float
+    path: str = ""
+    journal_id: JournalId = 0
+    key: str = ""
+    """With the two above, where its reply is journalled. One outside any run has none."""
     generation: int = 0
     resumes: int = 0
 

@@ -301,6 +301,15 @@ class StepRecord(Versioned):
         return bool(self.speculation and self.speculation.is_parked)
 
     @property
+    def is_shown(self) -> bool:
+        """Work that runs ahead is in nobody's view or log until it is kept."""
+        return self.speculation is None
+
+    @property
+    def is_active(self) -> bool:
+        return not self.is_over and not self.is_parked
+
+    @property
     def is_discarded(self) -> bool:
         return bool(self.speculation and self.speculation.is_discarded)
 

@@ -83,14 +83,7 @@ def answer_step(id: RunId, body: Answer) -> Reply:
     own.store(id).run()  # Another tenant's run is a 404, whatever the caller's rights.
     if not routing.login().may_approve:
         raise Forbidden("this routing.login may not approve or reject", fix="ask an approver")
-    own.answer(
-        id,
-        body.step,
-        approved=body.approved,
-        comment=body.comment,
-        value=uploads.claimed(own, body.value),
-        question=body.question,
-    )
+    own.answer(id, **dict(body) | {"value": uploads.claimed(own, body.value)})
     return reply(pages.run(own, id))
 
 

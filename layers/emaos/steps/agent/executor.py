@@ -13,6 +13,7 @@ from emaos.steps.agent.tool_uses import flags, never_made
 from emaos.steps.agent.toolbox import Toolbox
 from emaos.store.records import INLINE_TRACE_BYTES, LISTED, Result
 
+_EARLIER = {"made_in_an_earlier_attempt": True}
 _FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 
 
@@ -50,19 +51,14 @@ def work(job: StepJob, **options: Any) -> Result:
             "tool": use.call.name,
             "arguments": use.call.arguments,
             "error" if use.is_error else "result": use.text,
-            **({"made_in_an_earlier_attempt": True} if use.is_replayed else {}),
+            **(_EARLIER if use.is_replayed else {}),
         }
         for use in uses
         if use.was_made
     ]
     replayed = [(use.call.name, use.call.arguments) for use in uses if use.is_replayed]
     calls[:0] = [  # Or the critic would think that they were never made.
-        {
-            "tool": call.tool,
-            "arguments": call.arguments,
-            "result": call.outcome,
-            "made_in_an_earlier_attempt": True,
-        }
+        {"tool": call.tool, "arguments": call.arguments, "result": call.outcome, **_EARLIER}
         for call in before
         if call.has_happened and (call.tool, call.arguments) not in replayed
     ]

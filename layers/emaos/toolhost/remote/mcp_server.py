@@ -60,11 +60,8 @@ class ServerTool:
     def traits(self) -> Traits:
         """The server's own hints are not trusted."""
         declared = self.declaration
-        return Traits(
-            read_only=self._is_among(declared.read_only),
-            approval=self._is_among(declared.approval),
-            timeout=declared.timeout,
-        )
+        read_only, approval = map(self._is_among, (declared.read_only, declared.approval))
+        return Traits(read_only=read_only, approval=approval, timeout=declared.timeout)
 
     def _is_among(self, tools: list[str]) -> bool:
         return any(_name(self.server, tool) == self.name for tool in tools)
