@@ -3,7 +3,7 @@
 from emaos.engine.assignment import Assignment
 from emaos.engine.schedule import Child, Schedule
 from emaos.spec.definition import Definition
-from emaos.spec.format import add_patterns
+from emaos.spec.format import Step, add_patterns
 from emaos.steps import agent, approval, debate, fan_out, graph, pipeline, plan, supervisor, tool
 from emaos.steps.kind import Kind
 
@@ -12,5 +12,5 @@ KINDS: list[Kind] = [agent.KIND, tool.KIND, graph.INLINE, graph.WORKFLOW]
 KINDS += [module.KIND for module in _PATTERNS]
 
 add_patterns({kind.key: kind.settings for kind in KINDS if kind.settings})
-for _model in (Definition, Assignment, Child, Schedule):  # Now, so that forked workers share it.
+for _model in (Step, Definition, Assignment, Child, Schedule):  # Now, so forked workers share it.
     _model.model_rebuild()

@@ -33,9 +33,9 @@ class Event:
     is_for_memory: bool = False
     time_ns: int = field(default_factory=time.time_ns)
 
-    def __init_subclass__(cls, type: str = "") -> None:
-        cls.type = type
-        EVENTS[type] = dataclass(cls, kw_only=True)
+    def __init_subclass__(cls, type: str = "abstract") -> None:
+        cls.type = cls.__doc__ = type  # `dataclass` is slow to write a missing docstring.
+        EVENTS[type] = dataclass(cls, kw_only=True, eq=False, repr=False)
 
     def head(self, run_id: str) -> dict[str, Any]:
         when = iso(self.time_ns / 1e9)
