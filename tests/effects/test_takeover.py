@@ -181,6 +181,18 @@ def test_a_differing_call_is_made_only_if_the_agent_insists(app, bank, then, pai
     assert "Not made" in held and "R1" in held
 
 
+def test_calls_that_are_held_back_or_replayed_are_no_loop_of_edits(app, bank):
+    wordings = [{}, {"memo": "x"}, {"amount": 5.0}, {"memo": "x"}]
+    turns = [use("pay", **{"to": "A", "amount": 5} | words) for words in wordings]
+    app.script(a=[reply for turn in turns * 2 for reply in (turn, "done")])
+    bank.reject_next(7)
+    critic = {"checks": ["is_good"], "attempts": 8}
+    run = app.run({**JUDGED, "steps": [{**JUDGED["steps"][0], "critic": critic}]})
+    assert (run.status, bank.paid) == ("complete", ["A"])
+    store = app.client.service().store(run.id)
+    assert [len(row["edits"]) for row in store.calls.query(store.pk, "edits#")] == [1]
+
+
 def test_a_replayed_call_is_made_afresh_when_asked_for_again(app, bank):
     pay = use("pay", to="A", amount=5)
     app.script(a=[pay, "done", pay, pay, "done"])

@@ -1,12 +1,9 @@
 """Guards against going round in circles: a hint the third time, and a failure the fifth."""
 
-from typing import Any
-
 from emaos.base.encoding import clip, digest, to_text
 from emaos.base.errors import StepFailure
 from emaos.engine.job import StepJob
 from emaos.providers.messages import Call
-from emaos.spec.catalog import ToolSpec
 from emaos.store.call_store import CallStore
 from emaos.store.calls import CallRequest
 
@@ -19,13 +16,13 @@ def check_repeats(call: Call, occurrence: int) -> str:
     return _verdict(occurrence, what)
 
 
-def check_edits(
-    job: StepJob, spec: ToolSpec, request: CallRequest, arguments: dict[str, Any]
-) -> str:
+def check_edits(job: StepJob, request: CallRequest) -> str:
     """Any agents of the run undoing each other's edits to one resource."""
+    spec = job.definition.catalog.tools[request.name]
     fields = list(spec.parameters.get("properties", {}))
     if spec.read_only or spec.polling or len(fields) < 2:
         return ""
+    arguments = request.loaded(job.blobs)
     resource = arguments.get(spec.resource or fields[0])
     edit = f"{request.id}:{digest(spec.name, arguments)[:12]}"
     edits = CallStore(job.store).note_edit(resource, edit)

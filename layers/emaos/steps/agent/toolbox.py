@@ -144,6 +144,8 @@ class Toolbox:
                 use.is_held_back = True
             else:
                 wanted.append((use, call))
+                if not call.is_taken_over:  # Only a call that is really made can undo an edit.
+                    use.hint = use.hint or loops.check_edits(job, call.request)
         calls = ordering.finish(job, [call for _, call in wanted])
         for use, call in wanted:
             self._close(use, call)
@@ -175,7 +177,6 @@ class Toolbox:
         job = self._job
         request = ordering.request_for(job, spec.name, arguments, use.occurrence, by_agent=True)
         use.signature = request.signature
-        use.hint = use.hint or loops.check_edits(self._job, spec, request, arguments)
         return request
 
     def _file(self, name: str | list[str]) -> Any:
