@@ -249,6 +249,7 @@ def test_equal_items_that_shift_are_not_paid_again_through_a_colleague(app, bank
     run = app.run(workflow)
     bank.values, bank.partial = {"list": ["B", "C", "C"]}, set()
     assert (app.resume(run).status, bank.paid) == ("complete", ["B", "C", "C"])
+    assert (app.client.fork(run.id, "pay/2").status, bank.paid) == ("complete", ["B", "C", "C"])
 
 
 def test_an_agent_that_rewords_its_call_does_not_take_another_items(app, bank):

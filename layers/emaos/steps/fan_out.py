@@ -80,7 +80,7 @@ def run(job: StepJob) -> Route:
         quorum=(fan_out.min_success or 0) if may_stop_early else None,
         limit=fan_out.max_concurrent,
     )
-    if job.record.epoch > 1:
+    if job.record.epoch > 1 or job.run.forked_from:
         schedule.keep_keys_of(_earlier_schedules(job))
     return children.gather(job, "items", schedule)
 
