@@ -6,7 +6,7 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -64,22 +64,27 @@ class Server(BaseModel):
 
     def stop(self) -> None:
         """Kills outright: all that was acknowledged is on disk already."""
-        ours = self.is_running()
-        while processes := self._processes(ours):
+        # Asked once, since a process that is dying has already lost its environment.
+        is_ours = any(map(self._is_marked, self._session()))
+        while is_ours and (processes := self._processes()):
             for process in processes:
                 with suppress(psutil.Error):
                     process.kill()
             time.sleep(0.02)
 
-    def _processes(self, session_is_ours: bool) -> list[psutil.Process]:
-        found = []
+    def _session(self) -> Iterator[int]:
         for pid in psutil.pids():
-            with suppress(OSError, psutil.Error):
-                if os.getsid(pid) == self.pid and (session_is_ours or self._is_marked(pid)):
-                    member = psutil.Process(pid)
-                    family = member, *(member.children(recursive=True) if pid == self.pid else ())
-                    found += [process for process in family if _can_end(process)]
-        return found
+            with suppress(OSError):
+                if os.getsid(pid) == self.pid:
+                    yield pid
+
+    def _processes(self) -> list[psutil.Process]:
+        found = []
+        for pid in self._session():
+            with suppress(psutil.Error):
+                member = psutil.Process(pid)
+                found += [member, *(member.children(recursive=True) if pid == self.pid else ())]
+        return list(filter(_can_end, found))
 
     def _is_marked(self, pid: int) -> bool:
         try:

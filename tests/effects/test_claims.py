@@ -28,6 +28,22 @@ def test_an_agent_whose_payment_failed_is_not_done_by_saying_so(app, bank, then,
     assert any("the bank refused" in note for note in run.missing) == (status == "partial")
 
 
+@pytest.mark.parametrize(
+    ("first", "then", "status"),
+    [
+        ({"to": "Ann"}, {"to": "Bob"}, "partial"),
+        ({"to": "Ann", "memo": "May"}, {"to": "Ann", "memo": "June"}, "partial"),
+        ({"to": "Anne"}, {"to": "Ann"}, "complete"),
+        ({"to": "Ann", "memo": ""}, {"to": "ann"}, "complete"),
+    ],
+)
+def test_another_job_of_the_task_does_not_put_a_failed_one_right(app, bank, first, then, status):
+    bank.spoil_next("refuse")
+    app.script(a=[use("pay", amount=5, **first), use("pay", amount=5, **then), "Done."])
+    step = {"agent": "a", "task": "[[step=a]] Pay Ann and Bob 5 each, for May and for June."}
+    assert app.run({**PAYER, "steps": [step]}).status == status
+
+
 def test_a_payment_with_wrong_arguments_has_not_happened_either(app, bank):
     app.script(a=[use("pay", payee="A"), "Done."])
     assert app.run(PAYER).status == "partial"

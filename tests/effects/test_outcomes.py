@@ -70,6 +70,14 @@ def test_an_agent_cannot_repeat_an_idempotent_call_under_a_new_key(app, bank):
     assert (len(bank.booked), len({payment["key"] for payment in bank.booked})) == (3, 1)
 
 
+@pytest.mark.parametrize("native", ["import psutil", "import ctypes; ctypes.CDLL('libm.so.6')"])
+def test_native_code_may_have_sent_something_unseen(app, bank, native):
+    bank.write_project(app.project, more=native)
+    url = f"http://127.0.0.1:{closed_port()}"
+    run = app.run({"steps": [{"id": "pay", "tool": "pay_at", "with": {"url": url}}]})
+    assert run.step("pay").question.kind == "outcome_unknown"
+
+
 @pytest.mark.parametrize("client", ["httpx", "urllib"])
 def test_a_call_that_never_connected_has_not_happened(app, bank, client):
     bank.write_project(app.project, client=client)

@@ -81,6 +81,21 @@ def test_an_input_file_that_is_deleted_before_the_seal_is_missed_too(app):
         app.client.verify(run.id)
 
 
+def test_a_tools_file_that_is_deleted_before_the_seal_is_missed_too(app):
+    (app.folder / "a.txt").write_text("a")
+    steps = [
+        {"id": "loud", "tool": "shout", "with": {"file": "${{ input.files[0] }}"}},
+        {"id": "ask", "depends_on": ["loud"], "approval": {"prompt": "Ok"}},
+    ]
+    run = app.run({"steps": steps}, files=[app.folder / "a.txt"])
+    store = store_of(app, run)
+    key = store.blobs.prefix + sha256(b"A").hexdigest()
+    store.deployment.client("s3").delete_object(Bucket=store.deployment.resources.bucket, Key=key)
+    assert not store.seals()
+    with pytest.raises(Tampered, match="dropped or edited"):
+        app.client.verify(run.id)
+
+
 def test_a_file_deep_in_an_answer_is_checked_in_the_run_and_in_its_fork(app):
     run = app.run("""
         steps:

@@ -66,6 +66,7 @@ def test_a_question_that_is_asked_again_gets_a_new_card(app, viewer, page):
     page.goto(f"{viewer}inbox")
     cards = page.locator(".question")
     press(page, "Reject")
+    expect(cards).to_contain_text("Rejected by tester")
     app.resume(app.wait(run.id))
     expect(cards).to_have_count(2)
     app.client.cancel(run.id)

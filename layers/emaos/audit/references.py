@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 from emaos.audit.chain import SEAL, Line, Tampered
 from emaos.base.errors import NotFound
+from emaos.base.threads import in_parallel
 from emaos.documents.files import MARK, is_file
 from emaos.store.blobs import Blobs, is_by_hash
-from emaos.store.events import RunStarted
+from emaos.store.events import RunStarted, ToolCalled
 
 T = TypeVar("T")
 
@@ -62,13 +63,18 @@ def absent(blobs: Blobs, entries: list[Line]) -> list[str]:
         except NotFound:  # For `follow` to report.
             return b""
 
-    starts = [entry for entry in entries if entry["type"] == RunStarted.type]
-    inputs = [{"input": entry["input"]} for entry in starts]
-    given = _files(inputs, _values(inputs), read)  # No run starts unless these are stored.
-    named = _files(entries, _values(entries), read)
-    named = {name: line for name, line in named.items() if name not in given}
-    written = _each(lambda name, line: blobs.written(name), named)
-    return sorted(name for name in named if written[name] is None)
+    def inside(*lines: Line) -> set[str]:
+        return set(_files(list(lines), _values(list(lines)), read))
+
+    # No run starts unless the files of its input are stored.
+    given = inside(*({"input": e["input"]} for e in entries if e["type"] == RunStarted.type))
+    named = list(inside(*entries) - given)
+    times = zip(named, in_parallel(blobs.written, named), strict=True)
+    missing = {name for name, written in times if written is None}
+    calls = (entry for entry in entries if entry["type"] == ToolCalled.type)
+    for call in calls if missing else ():  # A file that a tool made was stored, so it was deleted.
+        missing -= inside({"result": call.get("result")}) - inside({**call, "result": None})
+    return sorted(missing)
 
 
 def _segments(lines: list[Line]) -> Iterator[list[Line]]:

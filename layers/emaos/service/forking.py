@@ -15,8 +15,9 @@ from emaos.spec.dependencies import waits_for
 from emaos.spec.format import Step, Workflow
 from emaos.store.call_store import CallStore
 from emaos.store.calls import CallRecord
+from emaos.store.families import Family
 from emaos.store.paths import ROOT, ancestors_of, child_path
-from emaos.store.records import ACCEPTED, CONSENT, LISTED, StepRecord, Versioned, Write
+from emaos.store.records import ACCEPTED, CONSENT, LISTED, RunRecord, StepRecord, Versioned, Write
 from emaos.store.run_store import RunStore, VersionConflict
 
 _SET_BY_A_PATTERN = {"depends_on", "on_failure"}
@@ -28,15 +29,18 @@ class Fork:
     ) -> None:
         self.source, self.from_step, self._definition = source, from_step, definition
         self._repeat_effects = repeat_effects
+        self.family: str | None = None
         self.digest = digest(definition.model_dump(mode="json"), repeat_effects)
 
     def lend_to(self, store: RunStore, request: str) -> None:
         """Copy what is finished, but for that step. Whatever depends on it then runs again."""
         lent, index = self._lent(), CallStore(store)
+        if not self._repeat_effects:
+            self.family = self.source.change_run(self._found_family).family
         calls = [call for call in indexed_calls(self.source) if call.counts]
         repeated = [c for c in calls if self._is_redone(c.claim.step if c.claim else c.step)]
         if not self._repeat_effects:
-            self._refuse(repeated)
+            self._refuse([*repeated, *self._made_by_relatives(calls)])
         copies: list[tuple[Versioned, list[Write]]] = [(record, []) for record in lent.values()]
         left_out = {call.request.id for call in repeated}
         for call in (call for call in calls if call.request.id not in left_out):
@@ -50,6 +54,19 @@ class Fork:
             raise Conflict(cause, fix="choose another id") from taken
         for first in range(0, len(copies), 15):
             _copy(store, copies[first : first + 15])
+
+    def _found_family(self, run: RunRecord) -> None:
+        if not run.family:
+            run.family = run.id
+            self.source.save(run)
+
+    def _made_by_relatives(self, known: Sequence[CallRecord]) -> list[CallRecord]:
+        family = Family(self.source, str(self.family))
+        calls = (call for name in family.actors() for call in indexed_calls(family.member(name)))
+        made = {call.request.id: call for call in calls if call.counts}
+        for call in known:
+            made.pop(call.request.id, None)
+        return [c for c in made.values() if c.step not in self._records or self._is_redone(c.step)]
 
     def _refuse(self, repeated: Sequence[CallRecord]) -> None:
         fix = "to make them again, add --repeat-effects (in Python, repeat_effects=True)"

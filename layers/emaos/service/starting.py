@@ -61,6 +61,7 @@ def start(
         if fork:
             source = fork.source.run()
             run.forked_from, run.oldest_blob = source.id, min(run.oldest_blob, source.oldest_blob)
+            run.family = fork.family
         try:
             _begin(store, run, definition, reservation)
         except VersionConflict as beaten:

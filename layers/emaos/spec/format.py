@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, model_validator
 from pydantic.fields import FieldInfo
 
 from emaos.spec.catalog import Catalog
@@ -65,14 +65,19 @@ class StepBudget(Strict):
     minutes: float | None = Field(None, gt=0)
 
 
+Usd = Annotated[Decimal, Field(ge=0)]
+AgentCount = Annotated[int, Field(ge=0, le=MAX_STEPS)]
+Minutes = Annotated[float, Field(gt=0, le=500_000)]
+
+
 class RunBudget(Strict):
     """Caps on a whole run."""
 
-    usd: Decimal = Field(Decimal(5), ge=0)
-    tokens: int = Field(500_000, ge=0)
-    agents: int = Field(10, ge=0, le=MAX_STEPS)
+    usd: Usd = Decimal(5)
+    tokens: NonNegativeInt = 500_000
+    agents: AgentCount = 10
     """Steps that models create: planned steps, subtasks and delegations."""
-    minutes: float = Field(60, gt=0, le=500_000)
+    minutes: Minutes = 60
     """Stops while the run waits for a person."""
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Self, get_args
 from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from emaos.base.environment import environment
 from emaos.base.errors import UserError, suggest
-from emaos.spec.format import MAX_STEPS, Name, OneOrMore, RunBudget, Strict
+from emaos.spec.format import AgentCount, Minutes, Name, OneOrMore, RunBudget, Strict, Usd
 from emaos.spec.models import ALIASES, FREE, Guardrail, Model, Price, Provider, bedrock_price
 
 STARTER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -60,10 +60,10 @@ class Declaration(Strict):
 
 
 class Ceiling(RunBudget):
-    usd: Decimal = Field(Decimal(20), ge=0)
-    tokens: int = Field(2_000_000, ge=0)
-    agents: int = Field(40, ge=0, le=MAX_STEPS)
-    minutes: float = Field(240, gt=0, le=500_000)
+    usd: Usd = Decimal(20)
+    tokens: NonNegativeInt = 2_000_000
+    agents: AgentCount = 40
+    minutes: Minutes = 240
 
 
 class Settings(Strict):

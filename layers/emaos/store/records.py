@@ -180,6 +180,8 @@ class RunRecord(Versioned):
     daily_usd: Decimal
     caller: str | None = None
     forked_from: str | None = None
+    family: str | None = None
+    """The first of the runs and forks that must not repeat each other's side effects."""
     created: float
     oldest_blob: float
     """Retention keeps every stored value since this time for as long as it keeps the run."""

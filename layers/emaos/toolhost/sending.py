@@ -5,6 +5,7 @@ paid. So the tools' process notes every send.
 """
 
 import errno
+import inspect
 import socket
 import ssl
 import sys
@@ -26,11 +27,22 @@ _NO_CONNECTION = {
 }
 _UNREACHABLE = (errno.ECONNREFUSED, errno.EHOSTUNREACH, errno.ENETUNREACH)
 _STARTS_A_PROGRAM = ("os.fork", "os.posix_spawn", "os.system", "subprocess.Popen")
-# These send from native code, unseen.
-_NATIVE_CLIENTS = (
-    *("MySQLdb", "confluent_kafka", "curl_cffi", "grpc", "mariadb", "oracledb", "psycopg"),
-    *("psycopg2", "pycurl", "pymssql", "pyodbc", "uvloop", "zmq"),
-)
+# What native code sends cannot be seen. These packages have some, which is known to send nothing.
+_QUIET = {
+    *sys.stdlib_module_names,
+    *(
+        "PIL",
+        "_brotli",
+        "_cffi_backend",
+        "_cyutility",
+        "aiohttp",
+        "backports",
+        "charset_normalizer",
+    ),
+    *("cryptography", "cv2", "frozenlist", "greenlet", "jiter", "lxml", "markupsafe", "multidict"),
+    *("numpy", "onnxruntime", "orjson", "pandas", "propcache", "pyclipper", "regex", "rpds"),
+    *("scipy", "shapely", "simplejson", "sqlalchemy", "wrapt", "yaml", "yarl", "zstandard"),
+}
 
 
 class NotSent(ConnectionError):
@@ -46,10 +58,12 @@ _by_any_thread = _Sends()
 """Those of threads that tools have started, which could be any call's."""
 _current: ContextVar[_Sends] = ContextVar("sends", default=_by_any_thread)
 _is_ours: ContextVar[bool] = ContextVar("is_ours", default=False)
+_loaded_by_ctypes: list[object] = []
 
 
 def watch(own: boto3.Session) -> None:
     """From now on, note what this process sends, but for emaos's requests through `own`."""
+    _QUIET.update(_native_packages())  # None of the project's code has been imported yet.
     own.events.register("before-send", lambda **_: _set_ours(True))
     own.events.register("response-received", lambda **_: _set_ours(False))
     for name in ("send", "sendall", "sendmsg", "sendto"):
@@ -76,6 +90,17 @@ def _noting(send: Callable[..., Any]) -> Callable[..., Any]:
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _STARTS_A_PROGRAM:
         _current.get().count += 1
+    elif event == "ctypes.dlopen" and arguments[0] and "pdfium" not in str(arguments[0]):
+        _loaded_by_ctypes.append(arguments[0])
+
+
+def _native_packages() -> set[str]:
+    """What mypyc compiled is still Python, and sends through the same sockets."""
+    files = {
+        name: inspect.getattr_static(m, "__file__", "") for name, m in sys.modules.copy().items()
+    }
+    native = (name for name, file in files.items() if str(file).endswith(".so"))
+    return {name.partition(".")[0] for name in native if not name.endswith("__mypyc")}
 
 
 class SendMonitor:
@@ -87,7 +112,7 @@ class SendMonitor:
 
     @property
     def has_sent(self) -> bool:
-        is_unseen = any(name in sys.modules for name in _NATIVE_CLIENTS)
+        is_unseen = _loaded_by_ctypes or _native_packages() - _QUIET
         return bool(self._own.count or _by_any_thread.count > self._before or is_unseen)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from emaos.base.encoding import digest
 from emaos.base.errors import Interrupted
 from emaos.engine.job import StepJob
-from emaos.engine.tool_calls import questions, settlement
+from emaos.engine.tool_calls import forks, questions, settlement
 from emaos.engine.tool_calls.arguments import stored, without_defaults
 from emaos.engine.tool_calls.takeover import Takeover
 from emaos.engine.yields import Pause, RunTools
@@ -85,6 +85,8 @@ def finish(job: StepJob, records: list[CallRecord]) -> list[CallRecord]:
     if not due:
         return records
     _clear(job, [r for r in due if r.state == "new" and r.request.kind == "tool"])
+    if acting := next((record for record in due if record.has_effects), None):
+        forks.claim_task(job, acting)
     _order(job, [r for r in due if r.state in ("new", "failed") or r.resumes < job.run.resumes])
     raise RunTools([record.request.id for record in due], max(record.wake_in for record in due))
 

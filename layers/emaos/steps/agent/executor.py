@@ -40,7 +40,10 @@ def work(job: StepJob, **options: Any) -> Result:
     answer = conversation.answer(message)
 
     uses = toolbox.uses
-    owed = never_made(uses, before, job.definition.catalog.tools)
+    told = message.text.replace(earlier.note(before), "")
+    owed = never_made(
+        uses, before, job.definition.catalog.tools, f"{job.agent.instructions}\n{told}"
+    )
     missing = [f"{job.record.path} is incomplete: {note}" for note in owed]
     result = job.produced(answer, [*missing, *(note for use in uses for note in use.missing)])
     result.is_personal = any(use.is_personal for use in uses) or None

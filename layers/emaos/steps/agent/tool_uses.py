@@ -1,13 +1,16 @@
 """An agent's tool calls, and what came of each."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
 
-from emaos.base.encoding import clip
+from emaos.base.encoding import clip, to_text
 from emaos.base.errors import Code
 from emaos.documents.files import File
+from emaos.engine.tool_calls.arguments import without_defaults
+from emaos.engine.vote import ballot
 from emaos.providers.messages import Call
 from emaos.spec.catalog import ToolSpec
 from emaos.spec.expressions import describe
@@ -48,7 +51,7 @@ def flags(uses: Sequence[ToolUse]) -> list[str]:
 
 
 def never_made(
-    uses: Sequence[ToolUse], earlier: Sequence[EarlierCall], specs: dict[str, ToolSpec]
+    uses: Sequence[ToolUse], earlier: Sequence[EarlierCall], specs: dict[str, ToolSpec], prompt: str
 ) -> list[str]:
     """The side effects that the agent tried and failed to have, whatever its answer says."""
     made = [(-1, c.tool, c.arguments) for c in earlier if c.has_happened]
@@ -59,17 +62,30 @@ def never_made(
         for use in uses
         if use.is_owed
     ]
+    told = "\n".join([prompt, *(use.text for use in uses if not use.is_error)])
     return [
-        f"{tool}({clip(describe(given), 100)}) {outcome}"
-        for turn, tool, given, outcome, was_valid in failed
+        f"{tool}({clip(describe(old), 100)}) {outcome}"
+        for turn, tool, old, outcome, was_valid in failed
         if not any(
-            later > turn and name == tool and (not was_valid or _corrects(new, given, specs[tool]))
+            not was_valid or _corrects(new, old, specs[tool], told)
             for later, name, new in made
+            if later > turn and name == tool
         )
     ]
 
 
-def _corrects(new: dict[str, Any], old: dict[str, Any], spec: ToolSpec) -> bool:
-    """A call on another resource that also differs in something else is another job."""
-    changed = {key for key in {*new, *old} if new.get(key) != old.get(key)}
+def _corrects(new: dict[str, Any], old: dict[str, Any], spec: ToolSpec, told: str) -> bool:
+    """Whether the new call is the old one put right, and not another job."""
+    new, old = without_defaults(new, spec), without_defaults(old, spec)
+    changed = {key for key in {*new, *old} if ballot(new.get(key)) != ballot(old.get(key))}
+    if any(_is_in(old.get(key), told) and _is_in(new.get(key), told) for key in changed):
+        return False  # Such as two payees, both of whom the task names.
     return len(changed) <= 1 or spec.traits.resource not in changed
+
+
+def _is_in(value: Any, text: str) -> bool:
+    if isinstance(value, dict | list):
+        parts = value.values() if isinstance(value, dict) else value
+        return bool(parts) and all(_is_in(part, text) for part in parts)
+    word = re.escape(to_text(value).removesuffix(".0"))
+    return value not in (None, "") and bool(re.search(rf"(?i)(?<!\w){word}(?!\w)", text))
