@@ -70,7 +70,10 @@ def test_an_agent_cannot_repeat_an_idempotent_call_under_a_new_key(app, bank):
     assert (len(bank.booked), len({payment["key"] for payment in bank.booked})) == (3, 1)
 
 
-@pytest.mark.parametrize("native", ["import psutil", "import ctypes; ctypes.CDLL('libm.so.6')"])
+IN_THE_STACK_ALONE = "import contextlib\nwith contextlib.suppress(ImportError): import tokenizers"
+
+
+@pytest.mark.parametrize("native", [IN_THE_STACK_ALONE, "import ctypes; ctypes.CDLL('libm.so.6')"])
 def test_native_code_may_have_sent_something_unseen(app, bank, native):
     bank.write_project(app.project, more=native)
     url = f"http://127.0.0.1:{closed_port()}"

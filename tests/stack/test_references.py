@@ -8,7 +8,7 @@ import pytest
 from emaos.audit.chain import Tampered
 from emaos.audit.log import Log
 from emaos.store.events import ToolOrdered
-from tests.support.harness import use
+from tests.support.harness import until, use
 
 NEVER_STORED = {"$file": "f" * 64, "name": "a.txt", "size": 1, "media_type": "text/plain"}
 PADDING = "x" * 5000
@@ -85,13 +85,15 @@ def test_a_tools_file_that_is_deleted_before_the_seal_is_missed_too(app):
     (app.folder / "a.txt").write_text("a")
     steps = [
         {"id": "loud", "tool": "shout", "with": {"file": "${{ input.files[0] }}"}},
-        {"id": "ask", "depends_on": ["loud"], "approval": {"prompt": "Ok"}},
+        {"id": "slow", "depends_on": ["loud"], "tool": "echo", "with": {"seconds": 60}},
     ]
-    run = app.run({"steps": steps}, files=[app.folder / "a.txt"])
+    run = app.client.show(app.start({"steps": steps}, files=[app.folder / "a.txt"]))
+    until(lambda: app.events(run, "step.completed"))
     store = store_of(app, run)
     key = store.blobs.prefix + sha256(b"A").hexdigest()
     store.deployment.client("s3").delete_object(Bucket=store.deployment.resources.bucket, Key=key)
     assert not store.seals()
+    app.client.cancel(run.id)
     with pytest.raises(Tampered, match="dropped or edited"):
         app.client.verify(run.id)
 

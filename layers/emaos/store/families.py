@@ -28,17 +28,12 @@ class Family:
     def claim(self, task: list[str], run: RunRecord, instead_of: Actor | None) -> Actor | None:
         """Returns whoever has the task, unless that is now this run."""
         old = instead_of or Actor("", 0)
+        row = {"format": FORMAT, "run": run.id, "resumes": run.resumes}
+        is_free = "attribute_not_exists(pk) OR #run = :run OR (#run = :old AND #resumes = :then)"
+        values = {"run": run.id, "old": old.run_id, "then": old.resumes}
         try:
-            self._table.update(
-                self._pk,
-                _ACTOR + digest(task),
-                "SET #run = :run, #resumes = :resumes, #format = :format",
-                "attribute_not_exists(pk) OR #run = :run OR (#run = :old AND #resumes = :then)",
-                run=run.id,
-                resumes=run.resumes,
-                format=FORMAT,
-                old=old.run_id,
-                then=old.resumes,
+            self._table.write(
+                self._table.put(self._pk, _ACTOR + digest(task), row, is_free, **values)
             )
         except Refused as taken:
             return Actor(taken.row["run"], int(taken.row["resumes"]))

@@ -122,7 +122,9 @@ class Table:
     def write(self, *writes: Write) -> None:
         """Make all of these writes, to any tables, or none."""
         if len(writes) == 1:  # A transaction costs twice as much.
-            self._send("put_item", **writes[0]["Put"])
+            self._send(
+                "put_item", **writes[0]["Put"], ReturnValuesOnConditionCheckFailure="ALL_OLD"
+            )
         elif writes:
             self._send("transact_write_items", TransactItems=list(writes))
 
