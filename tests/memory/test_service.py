@@ -113,3 +113,12 @@ def test_an_embedding_model_that_cannot_be_reached_loses_no_entry(app, monkeypat
         with pytest.raises(UserError, match=f"cannot embed with {TITAN}"):
             app.client.memory.search("Acme")
     assert found(app.client.memory, "Acme") == [TERMS]
+
+
+def test_a_fact_is_hidden_only_when_it_is_certainly_replaced(app):
+    memory = app.client.memory
+    plans = [f"Acme offers a {months} month plan" for months in (12, 24, 36)]
+    for text in [*plans, plans[1], "Acme no longer offers a 24 month plan"]:
+        memory.add([text])
+    kept = {entry.text: [old.text for old in entry.superseded] for entry in memory.list()}
+    assert kept == {plans[0]: [], plans[2]: [], "Acme no longer offers a 24 month plan": [plans[1]]}

@@ -182,3 +182,14 @@ def pay_once(payee: str, context: ToolContext) -> str:
     _note(context, "paid", context.run_id, context.step_id)
     time.sleep(0.1)
     return "sent"
+
+
+@tool(read_only=True)
+def page(number: int, length: int) -> str:
+    return f"page {number} of the book ".ljust(length, "x")
+
+
+@tool
+def run_tests(context: ToolContext) -> str:
+    _note(context, "run_tests")
+    return f"{_times(context, 'run_tests')} tests pass"

@@ -142,6 +142,30 @@ def test_the_third_identical_call_gets_a_hint_and_the_fifth_fails(app):
     )
 
 
+def test_the_same_call_with_new_results_is_no_loop(app):
+    turns = [
+        call for n in range(6) for call in (use("edit", path="a", text=str(n)), use("run_tests"))
+    ]
+    app.script(a=[*turns, "Done."])
+    run = app.run(agent(["edit", "run_tests"]))
+    assert run.status == "complete" and "in a loop" not in app.calls()[-1]["text"]
+    assert "6 tests pass" in app.calls()[-1]["text"]
+
+
+def test_a_side_effect_is_not_repeated_for_ever_whatever_it_returns(app):
+    app.script(a=[use("pay", iban="X", cents=5)])
+    run = app.run(agent(["pay"]))
+    assert (run.error.code, len(app.effects())) == ("loop_detected", 2)
+    assert "polling=True" in run.error.message
+
+
+def test_two_mistakes_do_not_open_the_breaker(app):
+    typos = [use("flaky", name=name, failures=9) for name in "xy"]
+    app.script(a=[*typos, use("flaky", name="z", failures=0), "Done."])
+    assert app.run(agent(["flaky"])).status == "complete"
+    assert [name for _, name in app.effects()] == [*"xxxyyyz"]
+
+
 def test_a_polling_tool_may_be_repeated_until_the_turns_run_out(app):
     app.script(a=[use("poll", job="x")])
     workflow = agent(["poll"])
@@ -163,7 +187,7 @@ def test_agents_that_undo_each_others_edits_are_stopped(app):
 
 
 def test_a_breaker_opens_for_all_of_a_runs_agents_and_a_probe_closes_it(app):
-    down = [use("flaky", name="x", failures=5 + n) for n in (1, 0)]
+    down = [use("flaky", name="x", failures=15 + n) for n in range(5)]
     app.script(
         one=[*down, "gave up"],
         two=[use("flaky", name="y", failures=0)],
@@ -178,7 +202,7 @@ def test_a_breaker_opens_for_all_of_a_runs_agents_and_a_probe_closes_it(app):
           - {id: three, depends_on: [pause], agent: a, task: "[[step=three]]"}
     """)
     assert run.step("two").error.code == "circuit_open"
-    assert [name for _, name in app.effects()] == [*"xxxxx", "z"]
+    assert [name for _, name in app.effects()] == [*"x" * 15, "z"]
 
 
 TEAM = """

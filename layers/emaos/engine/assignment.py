@@ -58,6 +58,8 @@ class StepContext(Stored):
     handoffs: list[Handoff] = []
     unhandled: Annotated[list[str], Field(alias="unheeded")] = []
     feedback: list[str] = []
+    draft: Ref | None = None
+    """The result that the last of the feedback speaks of."""
     caps: list[Cap] = []
 
 

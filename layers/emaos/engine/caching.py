@@ -23,6 +23,7 @@ def _keys(job: StepJob) -> tuple[str, str]:
         ],
         [h.model_dump(mode="json", exclude={"result": unseen}) for h in assignment.handoffs],
         assignment.feedback,
+        *([assignment.draft.model_dump()] if assignment.draft else []),
         [definition.models[name].id for name in models],
         [definition.catalog.tools[name].model_dump() for name in job.agent.tools],
         job.output and definition.schema_of(job.output),

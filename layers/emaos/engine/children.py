@@ -93,6 +93,9 @@ def concluded(
     """
     own, outcome = job.record.path, job.produced(output, missing)
     by_path = {record.path: record for record in records}
+    results = map(result, reversed(by_path.values())) if steps else ()
+    if maker := next((made for made in results if made.output == outcome.output), None):
+        outcome.task, outcome.items = maker.task, maker.items
     left = {path for record in by_path.values() for path in result(record).unhandled}
     left, read = left - set(job.assignment.unhandled), set()
     for step in steps if left else ():

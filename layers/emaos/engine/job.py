@@ -19,7 +19,7 @@ from emaos.spec.format import Agent, Critic, Schema, Step, Workflow
 from emaos.spec.models import Tokens
 from emaos.spec.schemas import schema_error
 from emaos.store import speculation_budget
-from emaos.store.blobs import Blobs
+from emaos.store.blobs import Blobs, Ref
 from emaos.store.budget import RUN, Cap, Ledger
 from emaos.store.events import Event
 from emaos.store.journal import Journal
@@ -113,11 +113,8 @@ class StepJob:
     @cached_property
     def brief(self) -> Brief:
         """The step's task, filled in."""
-        written = self.step.pattern.templates()
-        template = written.get("task") or written.get("prompt") or self.step.task
-        text, files = render_text(template or "", self.scope)
-        own = Brief(text=text, files=files, title=template or "")
-        return self.assignment.overrides.brief or own
+        text, files = render_text(self.step.instruction, self.scope)
+        return self.assignment.overrides.brief or Brief(text=text, files=files, title=text)
 
     @cached_property
     def output(self) -> Schema | None:
@@ -145,10 +142,17 @@ class StepJob:
         """Why earlier results were rejected, here or in a step that contains this one."""
         return [*self.assignment.feedback, *(entry.text for entry in self.record.feedback)]
 
+    @property
+    def draft(self) -> Ref | None:
+        return self.record.feedback[-1].output if self.record.feedback else self.assignment.draft
+
     def child_context(self, **changes: Any) -> StepContext:
         """What this step's children inherit."""
         inherited = {name: getattr(self.assignment, name) for name in StepContext.model_fields}
-        return StepContext(**{**inherited, "feedback": self.feedback, **changes})
+        context = StepContext(**{**inherited, "feedback": self.feedback, **changes})
+        if context.feedback != self.assignment.feedback:
+            context.draft = self.draft if context.feedback else None
+        return context
 
     def produced(self, output: Any, missing: Sequence[str] = ()) -> Result:
         return outcomes.produced(self.store, self.record, self.assignment, output, missing)

@@ -1,5 +1,6 @@
 """Building a step's result, so that nothing missing is ever dropped on the way."""
 
+import contextlib
 import sys
 import time
 from collections.abc import Iterable
@@ -7,15 +8,17 @@ from itertools import islice
 from typing import Any
 
 from emaos.base.encoding import clip, nests_deeper
-from emaos.base.errors import Interrupted, StepFailure
+from emaos.base.errors import Interrupted, NotFound, StepFailure
 from emaos.documents.files import files_in
 from emaos.engine.assignment import Assignment
+from emaos.spec.expressions import ExpressionError, render
 from emaos.spec.format import MAX_RESULT_NESTING
+from emaos.spec.gist import gist, task_gist
 from emaos.store import events
 from emaos.store.records import LISTED, Failure, Result, StepRecord, StepStatus
 from emaos.store.run_store import RunStore
 
-TASK_LENGTH = 200
+TASK_LENGTH = 600
 
 _ENDINGS = {
     "failed": events.StepFailed,
@@ -40,19 +43,34 @@ def result_of(
     missing: Iterable[str] = (),
     **fields: Any,
 ) -> Result:
-    brief = assignment.overrides.brief
     before = [note for handoff in assignment.handoffs for note in handoff.result.missing]
     is_short = status in ("failed", "partial")
     return Result(
         source=record.path,
         run_id=store.run_id,
         status=status,
-        # As its author wrote it: once filled in, a task would carry every earlier output along.
-        task=clip(brief.title if brief else assignment.step.task or "", TASK_LENGTH),
+        task=clip(_task(store, assignment), TASK_LENGTH) if status != "skipped" else "",
         missing=[*missing, *before],
         unhandled=[*assignment.unhandled, *([record.path] if is_short else [])],
         **fields,
     )
+
+
+def _task(store: RunStore, assignment: Assignment) -> str:
+    """What the step was to do. In full, that would carry every earlier output along."""
+    step, scope = assignment.step, assignment.scope(store.blobs)
+    if brief := assignment.overrides.brief:
+        return gist(brief.title)
+    with contextlib.suppress(ExpressionError, NotFound):  # The step has failed on the same.
+        if step.tool:
+            return f"{step.tool}({gist(render(step.with_, scope) or '')})"
+        if step.pattern.has_items:
+            each = step.inner()[0]
+            scope = assignment.model_copy(update={"item": None}).scope(store.blobs)
+            return task_gist(each.instruction or each.tool or each.workflow or "", scope)
+        asked = task_gist(step.instruction, scope)
+        return f"A person was asked: {asked}" if step.kind == "approval" else asked
+    return ""
 
 
 def produced(

@@ -35,12 +35,18 @@ _PAST = re.compile(
 _BECAME = re.compile(r" (?:ha(?:s|ve) )?(?:been )?changed (?:from (?:\S+ ){1,4}?)?to ")
 _NEGATION = re.compile(r"n't\b| (?:not|never|no longer)\b")
 _FILLER = re.compile(r"\b(?i:the|now|currently|still|anymore|does|do) | (?:now|anymore)$")
+_CHANGE = re.compile(r"(?i)\b(?:now|from now on|instead|changed)\b")
+_ONE_OF_SEVERAL = re.compile(
+    rf"(?i)^\W*(?:an?|one|another) |\balso\b|\ban? [$€£]?{_NUMBER}[ -]?{_UNIT}"
+)
 _OF = re.compile(r"^(.+?) (?:of|for|at|with) (.+)$")
 
 
 class Statement(NamedTuple):
     frame: str
     value: str
+    is_sole: bool
+    """It says what something is, which rules out any other value."""
 
 
 def read(text: str) -> Statement:
@@ -56,8 +62,9 @@ def read(text: str) -> Statement:
         sentence = _OF.sub(r"\2 \1", subject) + verb + rest
     found = _value_in(sentence, is_definite)
     start, end = found.span(1) if found else (0, 0)
+    is_sole = bool(found and found.re is not _QUANTITIES)
     frame = f"{sentence[:start]}{'_' if found else ''}{sentence[end:]}"
-    return Statement(_bare(frame), "not " * negations + _bare(sentence[start:end]))
+    return Statement(_bare(frame), "not " * negations + _bare(sentence[start:end]), is_sole)
 
 
 def _value_in(sentence: str, is_definite: bool) -> re.Match[str] | None:
@@ -76,12 +83,29 @@ def fact(text: str, source: Source) -> Entry:
     return Entry(id=entry_id(read(text).frame), kind="semantic", text=text, sources=[source])
 
 
+def beside(entry: Entry) -> Entry:
+    """Under an id of its own, for when its frame's entry holds a fact that may be true too."""
+    frame, value, _ = read(entry.text)
+    return entry.model_copy(update={"id": entry_id(frame, value.removeprefix("not "))})
+
+
+def can_both_hold(old: Entry, new: Entry) -> bool:
+    """For two facts with one frame. A thing has one price, but may come in many sizes."""
+    older, newer = sorted((old, new), key=lambda entry: entry.date)
+    values = {read(entry.text).value.removeprefix("not ") for entry in (older, newer)}
+    if len(values) == 1:
+        return False
+    if _ONE_OF_SEVERAL.search(newer.text) or read(newer.text).value.startswith("not "):
+        return True
+    return not (read(newer.text).is_sole or _CHANGE.search(newer.text))
+
+
 def combined(old: Entry, new: Entry) -> Entry:
     """Goes by their dates, so the order in which they arrive does not matter."""
     if new.kind == "working":
         return new
     older, newer = sorted((old, new), key=lambda entry: entry.date)
-    if new.kind == "semantic" and read(old.text) != read(new.text):
+    if new.kind == "semantic" and read(old.text)[:2] != read(new.text)[:2]:
         return superseding(older, newer)
     sources = {source.name: source for source in (*older.sources, *newer.sources)}
     by_date = sorted(sources.values(), key=lambda source: source.date)

@@ -18,13 +18,19 @@ def add(
         for position, entry in enumerate(entries[first : first + BATCH], first):
             if (target := replacing.get(entry.id, entry.id)) != entry.id and target in rows:
                 entry = facts.superseding(rows.pop(target).entry, entry)
+            if entry.kind == "semantic":
+                apart, held = facts.beside(entry), rows.get(entry.id)
+                is_apart = held and facts.can_both_hold(held.entry, entry)
+                entry = apart if is_apart or apart.id in rows else entry
             old = rows.get(entry.id)
             stored[position] = entry = facts.combined(old.entry, entry) if old else entry
             is_same = old and old.entry.subject == entry.subject
             rows[entry.id] = replace(old, entry=entry) if old and is_same else EmbeddedEntry(entry)
 
     for first in range(0, len(entries), BATCH):
-        ids = [entry.id for entry in entries[first : first + BATCH]]
+        batch = entries[first : first + BATCH]
+        ids = [entry.id for entry in batch]
+        apart = [facts.beside(entry).id for entry in batch if entry.kind == "semantic"]
         replaced = [replacing[id] for id in ids if id in replacing]
-        collection.change([*ids, *replaced], partial(merge, first))
+        collection.change([*ids, *apart, *replaced], partial(merge, first))
     return stored

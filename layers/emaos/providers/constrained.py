@@ -52,9 +52,11 @@ class Constrained:
         return {"anyOf": choices, **({"$defs": shared} if shared else {})}
 
     def narrowed(self, request: ModelRequest) -> dict[str, Any] | None:
-        """The schema, less any tool that the model has just called as it did before."""
-        made = (call for _, reply in request.history for call in reply.calls)
-        calls = [(call.name, to_json(call.arguments)) for call in made]
+        """The schema, less any tool that the model has just called to no new result."""
+        made = [call for _, reply in request.history for call in reply.calls]
+        messages = (*(message for message, _ in request.history), request.message)
+        results = (result.text for message in messages for result in message.results)
+        calls = [(c.name, c.arguments, text) for c, text in zip(made, results, strict=False)]
         stuck = {call[0] for call in calls[-2:] if calls.count(call) > 1} - {ANSWER}
         schema = self.schema
         if schema and self._has_choice:

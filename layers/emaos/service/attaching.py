@@ -74,7 +74,7 @@ def _named(roots: list[Path]) -> list[tuple[str, Path]]:
 
 
 def _is_content(name: str) -> bool:
-    return not name.startswith(".") and name not in _NOT_CONTENT
+    return name == ".github" or (not name.startswith(".") and name not in _NOT_CONTENT)
 
 
 def _inside(root: Path) -> Iterator[Path]:

@@ -202,6 +202,12 @@ class Step(Strict):
         return self.steps or self.pattern.inner()
 
     @property
+    def instruction(self) -> str:
+        """Its task or prompt, not yet filled in."""
+        written = self.pattern.templates()
+        return written.get("task") or written.get("prompt") or self.task or ""
+
+    @property
     def has_rubric(self) -> bool:
         """Here, or anywhere inside."""
         return bool(self.critic and self.critic.rubric) or any(s.has_rubric for s in self.inner())

@@ -75,6 +75,11 @@ class Model(BaseModel):
         """How many characters of other steps' work one prompt may hold."""
         return min(2 * self.context, 400_000)
 
+    def longest_prompt(self, max_tokens: int) -> int:
+        """In tokens. It leaves room for the reply, and stays below any dearer tier."""
+        fitting = self.context - min(max_tokens, self.context // 4)
+        return min(fitting, self.price.long_context_above or fitting)
+
 
 class Guardrail(Strict):
     id: str

@@ -20,9 +20,10 @@ from emaos.engine.vote import tally
 from emaos.spec.checker import Checker
 from emaos.spec.expressions import ExpressionError, lone_expression, render
 from emaos.spec.format import MAX_ITEMS, Pattern, Step
+from emaos.spec.gist import gist
 from emaos.steps import roles
 from emaos.steps.kind import Kind, Phase
-from emaos.store.records import ACCEPTED, Result, StepRecord
+from emaos.store.records import ACCEPTED, INLINE_TRACE_BYTES, Result, StepRecord
 from emaos.store.run_store import RunStore
 
 HANDOFF_OVERHEAD = 400
@@ -96,7 +97,8 @@ def _earlier_schedules(job: StepJob) -> Iterator[Schedule]:
 
 
 def merge(job: StepJob) -> Route:
-    fan_out, names = FanOut.of(job.step), [str(index) for index in range(len(_items(job)))]
+    fan_out, items = FanOut.of(job.step), {str(n): gist(item) for n, item in enumerate(_items(job))}
+    names = list(items)
     records = children.ended_children(job, names)
     done = {n: children.result(r) for n, r in records.items() if r.status in ACCEPTED}
     refs = {n: result.output for n, result in done.items() if fan_out.merge != "synthesize"}
@@ -108,18 +110,29 @@ def merge(job: StepJob) -> Route:
     _require_enough(fan_out, records, len(done))
 
     output: Any
+    labels: list[tuple[str, int | None]] = []
     if fan_out.merge == "synthesize":
-        ran = [children.result(r) for r in records.values() if r.status != "skipped"]
+        ran = [_for(items[name], r) for name, r in records.items() if r.status != "skipped"]
         output, more = _synthesis(job, ran)
         missing += more
     elif fan_out.merge == "concat":
-        output = "\n\n".join(to_text(output) for output in outputs.values() if output is not None)
+        texts = {name: to_text(output) for name, output in outputs.items() if output is not None}
+        output, labels = "\n\n".join(texts.values()), [(items[n], len(texts[n])) for n in texts]
+    elif fan_out.merge == "list":
+        output, labels = in_order, [(item, None) for item in items.values()]
     else:
-        output = in_order if fan_out.merge == "list" else tally(outputs.values())
+        output = tally(outputs.values())
     result = children.concluded(job, output, missing, records.values(), [])
+    result.items = job.blobs.save(labels, INLINE_TRACE_BYTES) if labels else None
     if fan_out.merge == "vote" and "tied" in output:
         result.flags.append("the vote is tied, so there is no winner")
     return lifecycle.produce(job, result)
+
+
+def _for(item: str, record: StepRecord) -> Result:
+    result = children.result(record)
+    task = result.task if item in result.task else f"For {item}: {result.task}"
+    return result.model_copy(update={"task": task})
 
 
 def _items(job: StepJob) -> list[Any]:

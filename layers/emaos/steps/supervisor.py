@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from emaos.base.encoding import clip
 from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff, PlanRules
 from emaos.engine.job import StepJob
 from emaos.engine.ticket import Route
 from emaos.providers.markup import paragraphs, section
 from emaos.spec.checker import Checker
+from emaos.spec.expressions import describe
 from emaos.spec.format import OneOrMore, Step
 from emaos.steps import plan, roles
 from emaos.steps.kind import Kind, Phase
@@ -127,8 +129,12 @@ def _findings(workers: dict[str, StepRecord]) -> list[Handoff]:
 
 
 def _rejections(job: StepJob, count: int) -> str:
-    notes = [section("feedback", entry.text) for entry in job.record.feedback[:count]]
-    return paragraphs("Your report was rejected:", *notes) if notes else ""
+    if not (rejections := job.record.feedback[:count]):
+        return ""
+    room = min(model.room for model in job.definition.models.values()) // 4
+    report = section("previous_answer", clip(describe(job.blobs.load(rejections[-1].output)), room))
+    notes = (section("feedback", entry.text) for entry in rejections)
+    return paragraphs(report, "Your report was rejected:", *notes)
 
 
 PHASES = [

@@ -68,6 +68,8 @@ class Result(Stored):
     status: StepStatus
     task: str = ""
     output: Ref | None = None
+    items: Ref | None = None
+    """For a fan-out: each item in a few words. If the output is one text, each with its length."""
     error: Failure | None = None
     artifacts: list[File] = []
     confidence: float | None = None

@@ -11,7 +11,7 @@ from emaos.base.deployment import Deployment
 from emaos.engine.ticket import Route, Ticket
 from emaos.store.breakers import PATIENCE_SECONDS, PROBE_AFTER_SECONDS, Breaker
 from emaos.store.call_store import CallStore
-from emaos.store.calls import DIED, CallRecord, Inspection
+from emaos.store.calls import DIED, TRIES, CallRecord, Inspection
 from emaos.store.leases import Lease
 from emaos.store.run_store import RunStore, VersionConflict
 from emaos.toolhost import hosted
@@ -118,8 +118,9 @@ class _Call:
         # Those that have failed give up first, so that bad items cannot use up every probe.
         patience = PATIENCE_SECONDS + (0 if record.error else 2 * PROBE_AFTER_SECONDS)
         if record.request.by_agent or breaker.open_for > patience:
-            last = f"; last, {record.error}" if record.error and not record.request.by_agent else ""
-            record.fail(self._store.blobs, breaker.explanation + last)
+            last = f" (last, {record.error})" if record.error else ""
+            way = "Go on without it." if record.request.by_agent else "Resume when it works."
+            record.fail(self._store.blobs, f"{breaker.explanation}{last}. {way}")
             record.code = "circuit_open"
             record.ask_if_in_doubt()
         else:
@@ -168,7 +169,8 @@ class _Call:
         request = self.record.request
         if request.kind == "tool" and outcome.kind != "refused":
             has_failed = outcome.kind in ("unsent", "doubt")
-            if request.by_agent or outcome.is_of_a_connection or not has_failed:
+            is_last_try = self.record.tries >= TRIES or not request.traits.repeatable
+            if (request.by_agent and is_last_try) or outcome.is_of_a_connection or not has_failed:
                 self._breaker.note(failed=has_failed)
         self._change(partial(self._with, outcome))
 

@@ -22,6 +22,7 @@ from emaos.providers.messages import (
 from emaos.spec.format import Agent
 from emaos.spec.models import Model
 from emaos.spec.schemas import object_of, violations
+from emaos.steps.agent import compaction
 from emaos.steps.agent.toolbox import Toolbox
 
 REPAIRS = 2
@@ -54,6 +55,7 @@ class Conversation:
             elif self.toolbox and any(c.name != ANSWER or not self.schema for c in reply.calls):
                 self.reasoning += filter(None, [reply.reasoning, reply.text])
                 request = _continued(request, reply, self.toolbox.use(turn, reply.calls))
+                request = self._within_context(request, message)
                 continue
             else:
                 self.reasoning += filter(None, [reply.reasoning])
@@ -84,6 +86,15 @@ class Conversation:
             shares_prefix=self.job.is_one_of_many,
             may_go_on=bool(agent.tools or agent.delegates),
         )
+
+    def _within_context(self, request: ModelRequest, opening: Message) -> ModelRequest:
+        assert self.toolbox
+        longest, reply = self.model.longest_prompt(request.max_tokens), request.history[-1][1]
+        if not compaction.is_due(reply, request.message, longest):
+            return request
+        shown, overflow = self.toolbox.shown, self.toolbox.overflow
+        message = compaction.compacted(opening, shown, reply.text, overflow, longest // 4)
+        return request.model_copy(update={"history": [], "message": message})
 
     def _whole_reply(self, request: ModelRequest, turn: int) -> Reply:
         """A reply that was cut off is never read. The request is made again with more room."""

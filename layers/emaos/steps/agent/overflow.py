@@ -25,9 +25,15 @@ class Overflow:
         self.texts[name] = text
         return self._part(name, 0, length)
 
+    def put_aside(self, name: str, text: str) -> str:
+        """The way to the text, unless it is no longer than that."""
+        way = f'[Put aside: call {READ.name} with id "{name}", offset 0]'
+        self.texts.setdefault(name, text)
+        return way if len(text) > len(way) else text
+
     def read(self, arguments: dict[str, Any]) -> str:
         if arguments["id"] not in self.texts:
-            readable = ", ".join(self.texts) or "nothing"
+            readable = ", ".join(list(self.texts)[-50:]) or "nothing"
             return f"There is no '{arguments['id']}'. Readable: {readable}."
         return self._part(arguments["id"], int(arguments["offset"]), self.part_length)
 

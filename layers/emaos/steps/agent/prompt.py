@@ -1,6 +1,9 @@
 """What an agent is shown: memories, handoffs, feedback, and last its task. Nothing else."""
 
-from emaos.base.encoding import clip, to_text
+from collections.abc import Iterator
+from typing import Any
+
+from emaos.base.encoding import to_text
 from emaos.documents.files import File
 from emaos.engine.assignment import Handoff
 from emaos.engine.job import StepJob
@@ -10,6 +13,8 @@ from emaos.providers.messages import Message
 from emaos.spec.expressions import describe
 from emaos.spec.models import Model
 from emaos.steps.agent.overflow import READ, Overflow
+
+SHARED_DRAFT_LENGTH = 2000
 
 
 def opening(job: StepJob, model: Model, overflow: Overflow, earlier_calls: str) -> Message:
@@ -38,13 +43,26 @@ def _result_text(job: StepJob, handoff: Handoff, overflow: Overflow) -> str:
     result = handoff.result
     if handoff.quoted or result.output is None or result.status == "failed":
         return ""
-    text = describe(job.blobs.load(result.output))
+    output, items = job.blobs.load(result.output), job.blobs.load(result.items) or []
+    text = describe(output)
     if handoff.summary:
         overflow.texts[result.source] = text
         way = f'call {READ.name} with id "{result.source}", offset 0'
         note = f"[A summary. For the original, {way}]"
         return f"{job.blobs.load(handoff.summary)}\n{note}"
-    return "[Quoted in the task.]" if len(text) > 100 and text in job.brief.text else text
+    if len(text) > 100 and text in job.brief.text:
+        return "\n".join(
+            ["[Quoted in the task.]", *(f"{n}. For {i[0]}" for n, i in enumerate(items, 1))]
+        )
+    return paragraphs(*_by_item(output, items)) if items else text
+
+
+def _by_item(output: Any, items: list[tuple[str, int | None]]) -> Iterator[str]:
+    start = 0
+    for position, (item, length) in enumerate(items):
+        part = output[position] if length is None else output[start : start + length]
+        start += (length or 0) + len("\n\n")
+        yield f"For {item}: {'(no result)' if part is None else describe(part)}"
 
 
 def _fair_share(lengths: list[int], room: int | None) -> int:
@@ -76,10 +94,13 @@ def _handoff(job: StepJob, handoff: Handoff, text: str) -> str:
 def _feedback(job: StepJob, overflow: Overflow) -> str:
     if not job.feedback:
         return ""
-    last = job.record.feedback[-1].output if job.record.feedback else None
-    previous = clip(describe(job.blobs.load(last)), overflow.part_length) if last else ""
+    is_own, draft = bool(job.record.feedback), job.blobs.load(job.draft)
+    is_shared = job.assignment.item and not is_own  # Every item would be sent all of it.
+    length = min(overflow.part_length, SHARED_DRAFT_LENGTH) if is_shared else overflow.part_length
+    previous = "" if draft is None else overflow.opening("previous_answer", describe(draft), length)
+    whose = "" if is_own else " at the work that your task is part of"
     return paragraphs(
         previous and section("previous_answer", previous),
-        "An earlier attempt was rejected. Put this right:",
+        f"An earlier attempt{whose} was rejected. Put this right:",
         *(section("feedback", text) for text in dict.fromkeys(job.feedback)),
     )

@@ -23,6 +23,11 @@ from emaos.store.calls import CallRecord, CallRequest
 from emaos.store.events import Event, ToolRefused
 
 CALLS_IN_A_TURN = 20
+_WAYS_OUT = {
+    "circuit_open": "The agent tried again at once. Resume the run when the tool works, and have "
+    "the tool raise ToolError for a caller's mistakes, which never count.",
+    "delegation_cycle": "The agent tried again. Change its instructions, or its 'delegates'.",
+}
 
 
 class Turn(BaseModel):
@@ -34,7 +39,7 @@ class Toolbox:
         self, job: StepJob, overflow: Overflow, files: list[File], earlier: list[EarlierCall]
     ) -> None:
         self._earlier = earlier
-        self._job, self._overflow, self._files = job, overflow, {file.name: file for file in files}
+        self._job, self.overflow, self._files = job, overflow, {file.name: file for file in files}
         self._specs = {name: job.definition.catalog.tools[name] for name in job.agent.tools}
         self._seen: Counter[str] = Counter()
         self._tools = {name: self._define(name) for name in self._specs}
@@ -45,6 +50,8 @@ class Toolbox:
         if self._tools or overflow.texts:
             self._tools = {READ.name: READ, **self._tools}
         self.uses: list[ToolUse] = []
+        self.shown: list[tuple[str, Call, CallResult]] = []
+        """Each call, after the id by which its result can be read again."""
 
     def definitions(self) -> list[ToolDefinition]:
         return list(self._tools.values())
@@ -65,20 +72,23 @@ class Toolbox:
         refused_before = {use.refusal for use in self.uses}
         for use in turn.uses:
             if use.refusal and use.refusal in refused_before:
-                raise StepFailure(use.refusal, use.text)
+                raise StepFailure(use.refusal, f"{use.text} {_WAYS_OUT[use.refusal]}")
             self._files |= {file.name: file for file in use.files}
-        self.uses += turn.uses
-        results = [self._shown(f"{number}.{n}", use) for n, use in enumerate(turn.uses)]
-        return Message(results=results)
+        for n, use in enumerate(turn.uses):
+            hint = loops.check_result(use, self.uses, self._specs)
+            self.uses.append(use)
+            name = f"{number}.{n}"
+            self.shown.append((name, use.call, self._shown(name, use, use.hint or hint)))
+        return Message(results=[result for _, _, result in self.shown[-len(calls) :]])
 
     def _count(self, call: Call) -> int:
         self._seen[identity := digest(call.name, call.arguments)] += 1
         return self._seen[identity]
 
-    def _shown(self, name: str, use: ToolUse) -> CallResult:
-        overflow, is_part = self._overflow, use.call.name == READ.name
+    def _shown(self, name: str, use: ToolUse, hint: str) -> CallResult:
+        overflow, is_part = self.overflow, use.call.name == READ.name
         text = use.text if is_part else overflow.opening(name, use.text, overflow.part_length)
-        notes = [*(f"[Incomplete: {note}]" for note in use.missing), use.hint]
+        notes = [*(f"[Incomplete: {note}]" for note in use.missing), hint]
         notes += [repeats.REPLAYED] if use.is_replayed else []
         text = "\n".join(filter(None, [text if text.strip() else "(nothing)", *notes]))
         return CallResult(id=use.call.id, text=text, is_error=use.is_error)
@@ -86,10 +96,11 @@ class Toolbox:
     def _make(self, number: int, uses: list[ToolUse]) -> Turn:
         job = self._job
         for index, use in enumerate(uses):
+            use.hint = loops.check_side_effect(use, [*self.uses, *uses[:index]], self._specs)
             self._vet(index, use)
         for use in uses:
             if use.is_open and use.call.name == READ.name:
-                use.close(self._overflow.read(use.call.arguments), is_error=False)
+                use.close(self.overflow.read(use.call.arguments), is_error=False)
         self._use_memory(number, [use for use in uses if use.is_open])
         events = self._call_tools([u for u in uses if u.is_open and u.call.name in self._specs])
         self._delegate(number, [use for use in uses if use.is_open])
@@ -102,8 +113,6 @@ class Toolbox:
     def _vet(self, index: int, use: ToolUse) -> None:
         call, guardrail = use.call, self._job.definition.guardrail
         spec = self._specs.get(call.name)
-        if not (spec and spec.polling):
-            use.hint = loops.check_repeats(call, use.occurrence)
         if call.name == ANSWER and call.name not in self._tools:
             use.close(f"Call '{ANSWER}' alone, once you have seen the other tools' results.")
         elif call.name not in self._tools:
