@@ -23,7 +23,8 @@ Layer = Literal["base", "models", "tools"]
 LAMBDA_PLATFORM = "aarch64-manylinux_2_34"  # Amazon Linux 2023 on Graviton
 LAMBDA_LIMIT_MB = 250
 OWN_CODE_MB = 5  # room for the library, the project and the handler
-UNUSED = ("bin", ".lock", "numpy/**/tests", "botocore/data/*/*/examples-1.json", "**/*.pyi")
+UNUSED = ("bin/*", ".lock", "numpy/**/tests", "botocore/data/*/*/examples-1.json", "**/*.pyi")
+USED = ("bin/ruff",)  # by code-review
 
 
 def build_layer(
@@ -81,7 +82,8 @@ def install_packages(name: Layer, extra: Path | None, platform: str | None) -> P
             stdin=wanted,
             place=extra,
         )
-        for path in [path for pattern in UNUSED for path in packages.glob(pattern)]:
+        unused = {path for pattern in UNUSED for path in packages.glob(pattern)}
+        for path in unused - {packages / name for name in USED}:
             shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
         if name != "tools":  # there the room is better left to the user's packages
             _compile(folder)

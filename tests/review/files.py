@@ -4,6 +4,7 @@ import json
 
 from emaos import File
 from emaos.base.encoding import sha256
+from emaos_workflows.code_review.changes import Changes
 from emaos_workflows.code_review.repository import Repository
 
 
@@ -15,6 +16,10 @@ def repository(files):
         made.append(File(sha256=sha256(data), name=name, size=len(data), media_type="text/plain"))
         made[-1].__dict__["bytes"] = data
     return Repository(made)
+
+
+def changes(files, base=None):
+    return Changes(repository(files), repository(base or {}))
 
 
 def advisory(id, name, *events, ecosystem="PyPI", versions=(), **fields):

@@ -3,10 +3,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emaos import ToolError
-from emaos_workflows.code_review import evidence, findings, patches, report, slicing, trials
+from emaos_workflows.code_review import (
+    analysis,
+    evidence,
+    findings,
+    patches,
+    report,
+    slicing,
+    trials,
+)
+from emaos_workflows.code_review.control import trust
 from emaos_workflows.code_review.records import Audit, Finding, Patch, Reading, Review, TrialResult
 
-from .files import repository
+from .files import changes, repository
 
 CODE = "def find(db, name):\r\n    if name:\r\n        return db.run(f'{name}')\r\n    return 0\r\n"
 
@@ -16,17 +25,22 @@ def claim(**fields):
     return {"title": "Injection", "explanation": "Why.", **usual, **fields}
 
 
-def gathered(**claims):
-    files = repository({"a.py": CODE})
+TRUSTED, NOISY = trust([2, 5, 8]), trust([1, 4, 5, 6])
+
+
+def gathered(code=CODE, trusted=TRUSTED, base=None, name="a.py", **claims):
+    both = changes({name: code}, base and {name: base})
+    survey = slicing.survey(both, 1000, 9)
+    survey.analysis = analysis.analyse_changes(both, survey.files)
     readings = [Reading(agent=name, output={"findings": made}) for name, made in claims.items()]
-    return findings.gather(files, slicing.survey(files, 1000, 9), [readings])
+    return findings.gather(both, survey, [readings], trusted)
 
 
 @given(st.lists(st.lists(st.integers(0, 300), max_size=60), max_size=5))
 def test_every_line_is_in_exactly_one_slice_that_fits(lengths):
     texts = ("".join(f"def {'x' * n}\n" if n % 7 else "\f\n" for n in file) for file in lengths)
-    files = repository({f"f{number}.py": text for number, text in enumerate(texts)})
-    slices = slicing.survey(files, 1000, 1000).slices
+    both = changes({f"f{number}.py": text for number, text in enumerate(texts)})
+    files, slices = both.repository, slicing.survey(both, 1000, 1000).slices
     spans = [span for slice in slices for span in slice.spans]
     assert [(span.file, n) for span in spans for n in range(span.first, span.last + 1)] == [
         (f"f{number}.py", n + 1) for number, file in enumerate(lengths) for n in range(len(file))
@@ -37,7 +51,7 @@ def test_every_line_is_in_exactly_one_slice_that_fits(lengths):
 
 def test_what_is_left_out_is_named():
     files = {"tests/test_a.py": "x", "a.py": "x", "b.png": b"\0", "c.min.js": "x", "LICENSE": "x"}
-    survey = slicing.survey(repository(files), 1000, 1)
+    survey = slicing.survey(changes(files), 1000, 1)
     assert [span.file for span in survey.slices[0].spans] == ["a.py"]
     assert {gap.file: gap.is_failure for gap in survey.gaps} == {
         "b.png": False,
@@ -100,6 +114,71 @@ def test_a_debate_can_dismiss_a_finding_but_a_failed_one_cannot():
     dismissed, unfinished = (findings.rule(files, review, [r], 10) for r in (ruling, None))
     assert not dismissed.findings and "It is constant." in dismissed.dismissed[0].reason
     assert unfinished.findings == review.findings and unfinished.gaps[0].is_failure
+
+
+SAFE = 'db.execute("SELECT a FROM b WHERE c = ?", [name])'
+UNSAFE = 'db.execute(f"SELECT a FROM b WHERE c = {name}")'
+QUERIES = f"def find(db, name):\n    {SAFE}\n\n\n\n\n\n    {UNSAFE}\n    return db.close()\n"
+
+
+def test_an_injection_in_a_safe_query_is_dismissed_and_the_true_one_is_not():
+    review = gathered(QUERIES, analyst=[], security=[claim(quote=SAFE, cwe=89)])
+    assert [(f.line, f.found_by, f.contested) for f in review.findings] == [(8, ["ruff"], True)]
+    assert [dismissed.line for dismissed in review.dismissed] == [2]
+
+
+def test_a_reviewer_confirms_and_explains_an_analysers_finding():
+    review = gathered(
+        QUERIES, analyst=[], security=[claim(quote=UNSAFE, cwe=20, severity="critical")]
+    )
+    [finding] = review.findings
+    assert (finding.cwe, finding.severity, finding.explanation) == ("CWE-89", "critical", "Why.")
+    assert finding.found_by == ["ruff", "security"] and not review.cases
+
+
+def test_a_model_that_raises_false_alarms_can_neither_accuse_nor_acquit():
+    claims = [claim(quote="return db.close()", title="A race"), claim(quote=UNSAFE, severity="low")]
+    review = gathered(QUERIES, NOISY, analyst=claims, security=[])
+    assert [(f.line, f.severity) for f in review.findings] == [(8, "high")] and not review.cases
+    assert [finding.title for finding in review.unconfirmed] == ["A race"]
+    assert not gathered(QUERIES, trust([2]), analyst=[], security=[]).cases
+
+
+def test_its_claim_stands_where_the_line_bears_it_out():
+    lines = [
+        "db.query(`SELECT a FROM b WHERE c = ${name}`)",
+        'db.query("SELECT a FROM b WHERE c = $1", [name])',
+    ]
+    claims = [claim(file="a.js", quote=line) for line in lines]
+    review = gathered("\n".join(lines), NOISY, name="a.js", analyst=[], security=claims)
+    assert [f.line for f in review.findings + review.unconfirmed] == [1, 2] and review.unconfirmed
+
+
+def test_a_change_is_read_with_its_surroundings_and_what_it_removed():
+    lines = [f"line_{number} = 0\n" for number in range(1, 101)]
+    before = "".join([*lines[:49], "check(user)\n", *lines[49:]])
+    both = changes({"a.py": "".join(lines), "b.py": "same"}, {"a.py": before, "b.py": "same"})
+    [slice] = slicing.survey(both, 8000, 9).slices
+    assert [(span.file, span.first, span.last) for span in slice.spans] == [("a.py", 35, 64)]
+    assert "before line 50, and is removed:\ncheck(user)" in slicing.text(both, slice)
+
+    claims = [claim(quote=f"line_{number} = 0", title="No check") for number in (40, 50)]
+    review = gathered("".join(lines), base=before, analyst=claims, security=[])
+    assert [f.line for f in review.findings] == [50] and review.dismissed[0].line == 40
+
+
+@pytest.mark.parametrize(
+    ("new", "problem"),
+    [
+        (UNSAFE.replace("{name}", "{name.strip()}"), "the fault is still there. Pass the values"),
+        (SAFE.replace("[name]", "[clean(name)]"), "a new fault: An undefined name"),
+    ],
+)
+def test_the_analysers_check_a_fix(new, problem):
+    [finding] = gathered(QUERIES).findings
+    files = repository({"a.py": QUERIES})
+    assert problem in patches.from_fix(files, finding, {"old": UNSAFE, "new": new})
+    assert patches.from_fix(files, finding, {"old": UNSAFE, "new": SAFE}).edits
 
 
 def fixed(old, new):

@@ -8,14 +8,14 @@ from emaos_workflows.code_review import patches
 from emaos_workflows.code_review.dependencies.advisories import Advisory, Database
 from emaos_workflows.code_review.dependencies.audit import audit
 
-from .files import advisory, as_files, repository, write
+from .files import advisory, as_files, changes, repository, write
 
 LIB = advisory("A-1", "my-lib", "introduced 0", "fixed 1.5")
 PAD = advisory("A-2", "@x/pad", "introduced 0", "fixed 1.5.0", ecosystem="npm")
 
 
 def audited(files, *advisories):
-    return audit(repository(files), repository(as_files(*advisories or (LIB, PAD))), False)
+    return audit(changes(files), repository(as_files(*advisories or (LIB, PAD))), False)
 
 
 TWO_RANGES = ("introduced 2.0", "fixed 2.0.10", "introduced 0", "fixed 1.4rc1")
@@ -145,7 +145,7 @@ def test_what_cannot_be_checked_is_named():
         "package.json": '{"dependencies": ',
         "a/package.json": "[]",
     }
-    result = audit(repository(files), repository({**as_files(LIB), "bad.json": "{"}), False)
+    result = audit(changes(files), repository({**as_files(LIB), "bad.json": "{"}), False)
     gaps = {gap.file: gap for gap in result.gaps}
     assert {name for name, gap in gaps.items() if gap.is_failure} == {
         "package.json",
@@ -179,7 +179,7 @@ def osv(requests, status=200):
 def test_the_api_is_asked_in_batches_and_its_pages_are_followed(serve, monkeypatch):
     monkeypatch.setenv("EMAOS_OSV_URL", serve(osv(requests := [])))
     pins = "".join(f"p{number}==1\n" for number in range(1200))
-    result = audit(repository({"requirements.txt": f"{pins}My_Lib==1.2"}), repository({}), True)
+    result = audit(changes({"requirements.txt": f"{pins}My_Lib==1.2"}), repository({}), True)
     assert [(f.advisory, f.fixed_in) for f in result.findings] == [("A-1", "1.6")]
     assert [path for path, _ in requests] == ["/v1/querybatch"] * 2 + ["/v1/query"] * 2
     assert result.checked == 1201
@@ -188,7 +188,65 @@ def test_the_api_is_asked_in_batches_and_its_pages_are_followed(serve, monkeypat
 @pytest.mark.parametrize(("may_use_api", "reason"), [(True, "503"), (False, "osv_api is false")])
 def test_without_advisories_nothing_is_called_clean(serve, monkeypatch, may_use_api, reason):
     monkeypatch.setenv("EMAOS_OSV_URL", serve(osv(requests := [], 503)))
-    result = audit(repository({"requirements.txt": "my-lib==1.2"}), repository({}), may_use_api)
+    result = audit(changes({"requirements.txt": "my-lib==1.2"}), repository({}), may_use_api)
     [gap] = result.gaps
     assert gap.is_failure and reason in gap.reason and result.checked == 0
     assert bool(requests) == may_use_api
+
+
+@pytest.mark.parametrize(
+    "including",
+    [
+        {"requirements.txt": "-r deps/base.txt"},
+        {"requirements.txt": "--requirement=deps\\base.txt  # shared\r\n"},
+        {"a/requirements.txt": "-c ../deps/base.txt"},
+        {"requirements.txt": "-r deps/all.txt", "deps/all.txt": "-r base.txt\n-r all.txt"},
+        {"setup.cfg": "[options]\ninstall_requires = file: deps/base.txt"},
+        {"pyproject.toml": '[tool.setuptools.dynamic]\ndependencies = {file = "deps/base.txt"}'},
+    ],
+)
+def test_an_include_is_followed_and_a_missing_one_is_a_failure(including):
+    result = audited({**including, "deps/base.txt": "my-lib==1.2"})
+    assert [finding.file for finding in result.findings] == ["deps/base.txt"] and not result.gaps
+    [gap] = audited(including).gaps
+    assert gap.is_failure and "base.txt, which was not given" in gap.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_failure"),
+    [
+        ("requirements.txt", "my-lib = 1.2", True),
+        ("requirements.txt", "--unheard-of my-lib==1.2", True),
+        ("requirements.txt", "-r https://example.com/all.txt", True),
+        ("pyproject.toml", '[project]\ndependencies = [{name = "my-lib"}]', True),
+        ("yarn.lock", '"@x/pad@^1.0.0":\n  resolved "x"\n', True),
+        ("pyproject.toml", '[project]\ndynamic = ["dependencies"]', False),
+        ("go.mod", "require example.com/lib v1.2.0", False),
+    ],
+)
+def test_an_entry_that_is_not_understood_is_named(name, text, is_failure):
+    assert [(gap.file, gap.is_failure) for gap in audited({name: text}).gaps] == [
+        (name, is_failure)
+    ]
+
+
+def test_a_version_that_npm_is_forced_to_take_is_checked():
+    manifest = '{"overrides": {"a": {\n"@x/pad": "1.2.0"}}}'
+    assert [finding.line for finding in audited({"package.json": manifest}).findings] == [2]
+
+
+def test_one_flaw_under_several_ids_is_one_finding():
+    records = [
+        LIB | {"id": "PYSEC-1", "aliases": ["CVE-1"]},
+        LIB | {"id": "GHSA-1", "aliases": ["CVE-1"], "database_specific": {"severity": "LOW"}},
+    ]
+    [finding] = audited({"requirements.txt": "my-lib==1.2"}, *records).findings
+    assert (finding.advisory, finding.severity) == ("GHSA-1", "low")
+    assert "CVE-1, PYSEC-1" in finding.explanation
+
+
+def test_with_a_base_only_new_pins_are_checked():
+    base = {"requirements.txt": "my-lib==1.2\nloose", "package.json": "{}"}
+    head = {"requirements.txt": "loose\nmy-lib==1.2", "package.json": EDITABLE["package.json"][0]}
+    result = audit(changes(head, base), repository(as_files(LIB, PAD)), False)
+    assert [finding.package for finding in result.findings] == ["@x/pad"] and not result.gaps

@@ -11,6 +11,10 @@ input:
       type: array
       minItems: 1
       items: {type: object}
+    base:
+      description: The folder as it was before a change. Only what differs from it is reviewed.
+      type: array
+      items: {type: object}
     advisories:
       description: A folder of OSV records, used in place of OSV's API.
       type: [array, object]
@@ -39,6 +43,15 @@ agents:
     max_turns: 3
     instructions: You lead a code review. Tell each reviewer, in one sentence, what to look at.
 
+  candidate: # It stands for the reviewers in the control question.
+    model: fast
+    max_tokens: 300
+    output:
+      type: object
+      required: [unsafe]
+      properties:
+        unsafe: {type: array, maxItems: 10, items: {type: integer}, description: The numbers of those lines}
+
   analyst:
     description: Finds bugs in logic and in the handling of errors.
     instructions: >-
@@ -54,12 +67,14 @@ agents:
       critic: {checks: [review_has_evidence], attempts: 2}
       output:
         type: object
-        required: [findings]
+        required: [verdict, findings]
         properties:
+          # Without it, a small model fills the list with whatever lines it sees.
+          verdict: {type: string, maxLength: 1000, description: "In one sentence: what is wrong, if anything"}
           findings:
             type: array
             maxItems: 8
-            description: "The worst first: {file, quote, line, title, explanation, severity, cwe, certain}"
+            description: "Only the faults that the verdict names: {file, quote, line, title, explanation, severity, cwe, certain}"
             items:
               type: object
               required: [file, quote, line, title, explanation, severity, cwe, certain]
@@ -142,6 +157,12 @@ steps:
       characters: ${{ input.slice_characters }}
       most: ${{ input.max_slices }}
 
+  - id: control
+    when: ${{ length(steps.survey.output.slices || `[]`) > `0` }}
+    on_failure: continue
+    agent: candidate
+    task: ${{ steps.survey.output.control }}
+
   - id: slices
     on_failure: partial
     timeout_seconds: 57600
@@ -156,6 +177,7 @@ steps:
             with: {slice: "${{ item }}"}
 
           - id: team
+            when: ${{ item.characters > `4000` }} # A short slice needs no directions.
             on_failure: continue # `rest` then does the work, undirected.
             budget: {agents: 3}
             supervisor:
@@ -199,6 +221,7 @@ steps:
     with:
       survey: ${{ steps.survey.output }}
       readings: ${{ steps.slices.output }}
+      answer: ${{ steps.control.output.unsafe || `null` }}
 
   - id: debates
     on_failure: partial
@@ -221,7 +244,7 @@ steps:
     with:
       review: ${{ steps.confirmed.output }}
       rulings: ${{ steps.debates.output }}
-      most: ${{ input.max_fixes }}
+      most: ${{ input.max_slices > `0` && input.max_fixes || `0` }}
 
   - id: fixes
     on_failure: partial
@@ -234,7 +257,7 @@ steps:
         task: |
           ${{ item.text }}
 
-          Fix it.
+          Fix it. ${{ item.remedy }}
         critic: {checks: [review_fix_applies], attempts: 2}
 
   - id: patches

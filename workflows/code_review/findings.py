@@ -1,10 +1,14 @@
-"""From the reviewers' claims to findings: confirmed, merged, and debated where they differ."""
+"""From the analysers' findings and the reviewers' claims to one list, debated where they differ."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
+from . import analysis
+from .analysis.rules import rules
+from .changes import Changes
+from .control import Trust
 from .evidence import confirm
 from .records import (
     SERIOUS,
@@ -17,18 +21,51 @@ from .records import (
     Reading,
     Review,
     Survey,
+    ranked,
 )
 from .repository import LINE_CHARACTERS, Repository
-from .slicing import gaps_in
+from .slicing import CONTEXT_LINES, gaps_in
 
-CONTEXT_LINES = 15
+NEARBY_LINES = 4
+"""An analyser names the line that builds a query, and a reviewer often the one that runs it."""
 
 
 def gather(
-    repository: Repository, survey: Survey, readings: Sequence[list[Reading] | None]
+    changes: Changes, survey: Survey, readings: Sequence[list[Reading] | None], trust: Trust
 ) -> Review:
     """Its cases are the serious findings that are contested."""
-    review = Review(gaps=list(survey.gaps))
+    repository, analysed = changes.repository, survey.analysis.model_copy(deep=True)
+    review = Review(gaps=survey.gaps + analysed.gaps, dismissed=analysed.dismissed)
+    flagged = defaultdict(list)
+    for finding in analysed.findings:
+        finding.contested = trust.to_acquit and finding.severity in SERIOUS
+        flagged[finding.file].append(finding)
+    for claimed in _claimed(repository, survey, readings, review):
+        lines = range(claimed.line, claimed.line + claimed.evidence.count("\n") + 1)
+        if same := _same_among(flagged[claimed.file], claimed, lines):
+            _second(same, claimed, trust)
+        elif not changes.touch(claimed.file, lines):
+            review.dismissed.append(claimed.dismissed("it is not part of the change"))
+        elif analysis.is_refuted(claimed, repository.text(claimed.file)):
+            review.dismissed.append(claimed.dismissed(analysis.ALL_FIXED))
+        elif trust.to_accuse or analysis.is_borne_out(claimed):
+            claimed.contested &= trust.to_accuse
+            review.findings.append(claimed)
+        else:
+            review.unconfirmed.append(claimed.model_copy(update={"contested": False}))
+    review.findings = ranked(review.findings + analysed.findings)
+    review.unconfirmed = ranked(review.unconfirmed)
+    for prefix, listed in {"C": review.findings, "U": review.unconfirmed}.items():
+        for number, finding in enumerate(listed, 1):
+            finding.id = f"{prefix}{number}"
+    review.cases = [case_for(repository, f) for f in review.findings if f.contested]
+    return review
+
+
+def _claimed(
+    repository: Repository, survey: Survey, readings: Sequence[list[Reading] | None], review: Review
+) -> list[Finding]:
+    """The claims whose quotation is true. What else the readings show goes into the review."""
     at_line: dict[tuple[str, int], list[tuple[str, Claim, range]]] = defaultdict(list)
     for slice, of_slice in zip_longest(survey.slices, readings):
         done = [(reading.agent, reading.output) for reading in of_slice or [] if reading.output]
@@ -42,14 +79,31 @@ def gather(
                 review.dismissed.append(Dismissed(**where, reason=place))
             else:
                 at_line[claim.file, place.start].append((agent, claim, place))
-    merged = [
-        _merge(repository, group) for claims in at_line.values() for group in _by_weakness(claims)
-    ]
-    review.findings = ranked(merged)
-    for number, finding in enumerate(review.findings, 1):
-        finding.id = f"C{number}"
-    review.cases = [case_for(repository, f) for f in review.findings if f.contested]
-    return review
+    groups = (group for claims in at_line.values() for group in _by_weakness(claims))
+    return [_merge(repository, group) for group in groups]
+
+
+def _same_among(flagged: list[Finding], claimed: Finding, lines: range) -> Finding | None:
+    near = [found for found in flagged if abs(found.line - claimed.line) <= NEARBY_LINES]
+    here = [found for found in flagged if found.line in lines]
+    alike = [found for found in here or near if _is_alike(found, claimed)]
+    # Models muddle the numbers of weaknesses. But a minor finding must not swallow a serious one.
+    covering = [f for f in here if f.severity in SERIOUS or claimed.severity not in SERIOUS]
+    return next(iter(alike or covering), None)
+
+
+def _is_alike(one: Finding, other: Finding) -> bool:
+    return bool(one.cwe and one.cwe == other.cwe) or one.title.lower() in other.title.lower()
+
+
+def _second(found: Finding, claimed: Finding, trust: Trust) -> None:
+    """A reviewer reports what an analyser has found."""
+    found.found_by = list(dict.fromkeys(found.found_by + claimed.found_by))
+    if trust.to_accuse or _is_alike(found, claimed):
+        found.explanation = claimed.explanation or found.explanation
+    if trust.to_accuse and claimed.severity in SERIOUS:
+        found.severity, found.contested = claimed.severity, claimed.contested
+        found.contested &= trust.to_acquit
 
 
 def _by_weakness(claims: list[tuple[str, Claim, range]]) -> list[list[tuple[str, Claim, range]]]:
@@ -96,8 +150,9 @@ def rule(
         answer = ruling["answer"]
         finding.debate = f"{answer['reason']} (agreement: {ruling['agreement']})"
         if answer["severity"] == "none":
-            where = findings.pop(finding.id).model_dump(include={"file", "line", "title"})
-            review.dismissed.append(Dismissed(**where, reason=f"in debate: {finding.debate}"))
+            review.dismissed.append(
+                findings.pop(finding.id).dismissed(f"in debate: {finding.debate}")
+            )
         else:
             finding.severity = answer["severity"]
     review.findings = ranked(list(findings.values()))
@@ -106,12 +161,9 @@ def rule(
     return review
 
 
-def ranked(findings: list[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), f.file, f.line))
-
-
 def case_for(repository: Repository, finding: Finding) -> Case:
     line = finding.line
     code = repository.numbered(finding.file, line - CONTEXT_LINES, line + CONTEXT_LINES)
     claim = f"Finding at line {line}: {finding.title}. {finding.explanation}"
-    return Case(finding=finding, text=f"{code}\n\n{claim}")
+    remedy = rules()[finding.rule].remedy if finding.rule else ""
+    return Case(finding=finding, text=f"{code}\n\n{claim}", remedy=remedy)

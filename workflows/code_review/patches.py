@@ -4,7 +4,10 @@ import ast
 import difflib
 import json
 import textwrap
+from collections import Counter
 
+from .analysis import analyse
+from .analysis.rules import rules
 from .dependencies.manifests import ecosystem_of
 from .evidence import locate, unnumbered
 from .records import Edit, Finding, Patch
@@ -26,9 +29,24 @@ def from_fix(repository: Repository, finding: Finding, fix: dict[str, str]) -> P
     if name.endswith(".py") and not _syntax_error(repository.text(name)):  # noqa: SIM102
         if problem := _syntax_error(repository.text(name, [edit])):
             return f"with this change the file is not valid Python: {problem}"
+    if problem := _left_by(repository, finding, edit):
+        return problem
     return Patch(
         title=finding.title, findings=[finding.id], edits=[edit], ecosystem=ecosystem_of(name)
     )
+
+
+def _left_by(repository: Repository, finding: Finding, edit: Edit) -> str | None:
+    """What the analysers hold against a fix: the fault that it leaves, or one that it brings."""
+    versions = ({finding.file: repository.text(finding.file, edits)} for edits in ([], [edit]))
+    before, after = (analyse(version) for version in versions)
+    if after.gaps and not before.gaps:
+        return f"with this change {after.gaps[0].reason}"
+    counts = Counter(found.title for found in after.findings if found.severity != "low")
+    counts.subtract(found.title for found in before.findings)
+    if finding.rule and counts[finding.title] >= 0:
+        return f"the fault is still there. {rules()[finding.rule].remedy}"
+    return next((f"the change brings a new fault: {title}" for title in +counts), None)
 
 
 def _in_place_of(lines: str, old: str, new: str) -> str | None:

@@ -1,5 +1,6 @@
 """What the steps of a review hand to each other."""
 
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
@@ -18,6 +19,13 @@ class Gap(BaseModel):
     is_failure: bool = Field(default=False, description="It should have been: the run is partial")
 
 
+class Dismissed(BaseModel):
+    file: str
+    line: int
+    title: str
+    reason: str
+
+
 class Finding(BaseModel):
     id: str = ""
     file: str
@@ -29,6 +37,8 @@ class Finding(BaseModel):
     evidence: str
     """The file's own text from that line, never a model's copy of it."""
     found_by: list[str]
+    rule: str | None = None
+    """The analyser's, if one found it."""
     contested: bool = False
     debate: str | None = None
     package: str | None = None
@@ -36,12 +46,12 @@ class Finding(BaseModel):
     advisory: str | None = None
     fixed_in: str | None = None
 
+    def dismissed(self, reason: str) -> Dismissed:
+        return Dismissed(file=self.file, line=self.line, title=self.title, reason=reason)
 
-class Dismissed(BaseModel):
-    file: str
-    line: int
-    title: str
-    reason: str
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda f: (SEVERITIES.index(f.severity), f.file, f.line))
 
 
 class Edit(BaseModel):
@@ -71,6 +81,14 @@ class Audit(BaseModel):
     checked: int = 0
 
 
+class Analysis(BaseModel):
+    """The static analysers' part of the review."""
+
+    findings: list[Finding] = []
+    dismissed: list[Dismissed] = []
+    gaps: list[Gap] = []
+
+
 class Span(BaseModel):
     file: str
     first: int
@@ -81,11 +99,18 @@ class Slice(BaseModel):
     spans: list[Span]
     reviewers: list[str]
     """Those who must read it, whomever else the supervisor asks."""
+    characters: int = 0
+    flagged: list[str] = []
+    """What the analysers found in it."""
 
 
 class Survey(BaseModel):
     slices: list[Slice]
     gaps: list[Gap]
+    files: list[str] = Field([], exclude=True)
+    """All the code to review, in a slice or past the limit."""
+    analysis: Analysis = Analysis()
+    control: str = ""
 
 
 class Claim(BaseModel):
@@ -117,12 +142,14 @@ class Case(BaseModel):
 
     finding: Finding
     text: str
+    remedy: str = ""
 
 
 class Review(BaseModel):
-    """The models' part of the review."""
+    """The review of the code."""
 
     findings: list[Finding] = []
+    unconfirmed: list[Finding] = []
     dismissed: list[Dismissed] = []
     gaps: list[Gap] = []
     cases: list[Case] = []

@@ -35,6 +35,7 @@ def markdown(
     sections = {
         "Findings": [part for finding in findings for part in _finding(finding)],
         "Patches": [part for patch in patches for part in _patch(patch)],
+        "Unconfirmed": list(_unconfirmed(review.unconfirmed)),
         "Dismissed": [
             "- " + literal(f"{claim.file}:{claim.line}: {claim.title}: {claim.reason}")
             for claim in review.dismissed
@@ -56,6 +57,16 @@ def _finding(finding: Finding) -> Iterator[str]:
     yield f"Why: {literal(finding.explanation)}"
     if finding.contested:
         yield f"Contested: {literal(finding.debate or 'the debate did not finish.')}"
+
+
+def _unconfirmed(claims: list[Finding]) -> Iterator[str]:
+    if claims:
+        yield (
+            "The model raised false alarms on code that is known to be sound, and no analyser "
+            "supports these claims. Many will be wrong."
+        )
+    for claim in claims:
+        yield "- " + literal(f"{claim.file}:{claim.line}: {claim.title}: {claim.explanation}")
 
 
 def _patch(patch: dict[str, Any]) -> Iterator[str]:
@@ -134,7 +145,7 @@ def sarif(findings: list[Finding], gaps: list[Gap]) -> dict[str, Any]:
 
 
 def _rule(finding: Finding) -> str:
-    return finding.advisory or finding.cwe or finding.found_by[0]
+    return finding.advisory or finding.cwe or finding.rule or finding.found_by[0]
 
 
 def _message(text: str) -> dict[str, str]:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from emaos import File, Partial, Suspend, ToolContext, tool
 
-from . import evidence, findings, patches, report, slicing, trials
+from . import analysis, control, evidence, findings, patches, report, slicing, trials
+from .changes import Changes
 from .dependencies import audit
 from .records import (
     Audit,
@@ -21,13 +22,14 @@ from .records import (
     Survey,
     Trial,
     TrialResult,
+    ranked,
 )
 from .repository import MOST_LINES, Repository
 
 T = TypeVar("T")
 
 _NEVER_SENT = Gap(
-    file=".*, node_modules, virtual environments",
+    file=".* other than .github, node_modules, virtual environments",
     reason="these, and links out of the folder, are not uploaded with it",
 )
 
@@ -47,22 +49,31 @@ def review_search(text: str, context: ToolContext) -> str:
 @tool(read_only=True, timeout=600)
 def review_dependencies(osv_api: bool, context: ToolContext) -> Audit | Partial:
     """Match the repository's pinned dependencies against OSV advisories."""
-    result = audit.audit(Repository.of(context), Repository.of(context, "advisories"), osv_api)
+    result = audit.audit(Changes.of_run(context), Repository.of(context, "advisories"), osv_api)
     return _unless_failed(result, result.gaps)
 
 
 @tool(read_only=True, timeout=600)
 def review_survey(characters: int, most: int, context: ToolContext) -> Survey:
-    """Cut the repository into slices."""
-    return slicing.survey(Repository.of(context), characters, most)
+    """Cut the code into slices, and run the analysers on all of it."""
+    changes = Changes.of_run(context)
+    survey = slicing.survey(changes, characters, most)
+    survey.analysis, survey.control = (
+        analysis.analyse_changes(changes, survey.files),
+        control.QUESTION,
+    )
+    slicing.flag(survey.slices, survey.analysis.findings)
+    return survey
 
 
 @tool(read_only=True)
 def review_slice(slice: Slice, context: ToolContext) -> dict[str, str]:
     """A slice's text with its lines numbered, and an outline of it."""
-    repository = Repository.of(context)
-    texts = (repository.numbered(span.file, span.first, span.last) for span in slice.spans)
-    return {"text": "\n\n".join(texts), "outline": slicing.outline(repository, slice)}
+    changes = Changes.of_run(context)
+    return {
+        "text": slicing.text(changes, slice),
+        "outline": slicing.outline(changes.repository, slice),
+    }
 
 
 def review_has_evidence(output: Claims, context: ToolContext) -> list[str]:
@@ -90,12 +101,15 @@ def review_readings(
 
 @tool(read_only=True, timeout=300)
 def review_confirm(
-    survey: Survey | None, readings: list[list[Reading] | None] | None, context: ToolContext
+    survey: Survey | None,
+    readings: list[list[Reading] | None] | None,
+    answer: list[int] | None,
+    context: ToolContext,
 ) -> Review:
     """Keep the findings whose evidence is in the files, and pick out the contested ones."""
     if not survey:
         return Review(gaps=[_failed("the code was not read")])
-    return findings.gather(Repository.of(context), survey, readings or [])
+    return findings.gather(Changes.of_run(context), survey, readings or [], control.trust(answer))
 
 
 @tool(read_only=True)
@@ -149,7 +163,7 @@ def review_report(
     audit = audit or Audit(gaps=[_failed("the dependencies were not checked")])
     review = review or Review(gaps=[_failed("the code was not read")])
     repository, proposals = Repository.of(context), proposals or Proposals()
-    found = findings.ranked(audit.findings + review.findings)
+    found = ranked(audit.findings + review.findings)
     gaps, tried = [*audit.gaps, *review.gaps, _NEVER_SENT], dict(enumerate(results or []))
     offered = []
     for number, (patch, places) in enumerate(zip(proposals.patches, proposals.places, strict=True)):
@@ -169,6 +183,7 @@ def review_report(
         "findings": found,
         "sarif": File.create("review.sarif", sarif),
         "patches": offered,
+        "unconfirmed": review.unconfirmed,
         "dismissed": review.dismissed,
         "not_examined": gaps,
         "report": report.markdown(found, offered, gaps, audit, review),

@@ -9,7 +9,8 @@ from packaging.utils import canonicalize_name
 
 from emaos import Suspend, ToolContext, sandbox
 
-from .dependencies.manifests import Unparsable, is_lock, read_manifest, reader_for
+from .dependencies.audit import declared_in
+from .dependencies.manifests import is_lock, reader_for
 from .records import Patch, Proposals, Trial, TrialResult
 from .repository import Repository
 
@@ -109,12 +110,13 @@ def _usual_command(repository: Repository, trial: Trial) -> str | None:
 
 def _packages(repository: Repository, trial: Trial) -> tuple[list[str], dict[str, str]]:
     """What the folder's manifests ask for."""
-    wanted, projects = [], _projects(repository)
-    for name in repository.files:
-        if reader_for(name) and not is_lock(name) and _project_of(name, projects) == trial.folder:
-            with suppress(Unparsable):  # The report names it already.
-                wanted += read_manifest(name, repository.text(name, trial.edits))
-    wanted = [entry for entry in wanted if trial.ecosystem in (None, entry.ecosystem)]
+    projects = _projects(repository)
+    names = (name for name in repository.files if reader_for(name) and not is_lock(name))
+    own = [name for name in names if _project_of(name, projects) == trial.folder]
+    declared = (entry for _, entry in declared_in(repository, own, trial.edits)[0])
+    wanted = [entry for entry in declared if trial.ecosystem in (None, entry.ecosystem)]
     pypi = [entry.wanted for entry in wanted if entry.ecosystem == "PyPI" and entry.wanted]
-    npm = {entry.name: entry.wanted for entry in wanted if entry.ecosystem == "npm"}
+    npm = {
+        entry.name: entry.wanted for entry in wanted if entry.ecosystem == "npm" and entry.wanted
+    }
     return list(dict.fromkeys([*pypi, *(["pytest"] if trial.ecosystem == "PyPI" else [])])), npm

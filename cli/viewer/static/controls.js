@@ -17,7 +17,7 @@ function tell(message, isError = false) {
 async function send(form, button) {
   const body = new FormData(form, button);
   // Hidden files are often secrets, and the server would leave them out anyway.
-  const files = body.getAll("folder").filter((file) => !/\/(\.|node_modules\/)/.test(file.webkitRelativePath));
+  const files = body.getAll("folder").filter((file) => !/\/(\.(?!github\/)|node_modules\/)/.test(file.webkitRelativePath));
   body.delete("folder");
   for (const file of files) body.append("folder", file, file.webkitRelativePath);
   try {

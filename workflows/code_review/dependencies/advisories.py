@@ -8,7 +8,7 @@ from typing import Any
 from cvss import CVSS2, CVSS3, CVSS4, CVSSError
 from pydantic import BaseModel
 
-from ..records import Severity
+from ..records import SEVERITIES, Severity
 from .dependency import ordered, package_key
 
 _SCORERS = {"CVSS_V4": CVSS4, "CVSS_V3": CVSS3, "CVSS_V2": CVSS2}
@@ -104,6 +104,20 @@ class Advisory(BaseModel):
         return next(map(str, (self.database_specific or {}).get("cwe_ids") or []), None)
 
 
+def _distinct(advisories: list[Advisory]) -> list[Advisory]:
+    """Several databases may list one flaw. The record that rates it worst stands for them all."""
+    flaws: list[tuple[set[str], list[Advisory]]] = []
+    for advisory in advisories:
+        names, records = {advisory.id, *(advisory.aliases or [])}, [advisory]
+        for same in [flaw for flaw in flaws if flaw[0] & names]:
+            flaws.remove(same)
+            names, records = names | same[0], same[1] + records
+        flaws.append((names, records))
+    order = [*SEVERITIES, None]
+    worst = ((min(records, key=lambda r: order.index(r.rating)), names) for names, records in flaws)
+    return [one.model_copy(update={"aliases": sorted(names - {one.id})}) for one, names in worst]
+
+
 class Database:
     def __init__(self, advisories: Iterable[Advisory]) -> None:
         self._entries: dict[tuple[str, str], list[tuple[Advisory, Affected]]] = defaultdict(list)
@@ -115,7 +129,7 @@ class Database:
     def affecting(self, ecosystem: str, name: str, version: str) -> list[Advisory]:
         entries = self._entries.get(package_key(ecosystem, name), [])
         found = {advisory.id: advisory for advisory, entry in entries if entry.includes(version)}
-        return [found[id] for id in sorted(found)]
+        return _distinct([found[id] for id in sorted(found)])
 
     def upgrade(self, ecosystem: str, name: str, version: str) -> str | None:
         """The lowest later fix that the fewest advisories affect, if that is fewer than now."""

@@ -1,14 +1,18 @@
 """Each pinned dependency against the advisories, and a patch for each pin that can be raised."""
 
+import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from pathlib import PurePosixPath
 
+from ..changes import Changes
 from ..records import Audit, Edit, Finding, Gap, Patch
 from ..repository import LINE_CHARACTERS, Repository
 from . import manifests, sources
 from .advisories import Advisory, Database
-from .dependency import Dependency, ordered, package_key
+from .dependency import Dependency, Include, NotUnderstood, ordered, package_key
 
 MAX_MANIFEST_BYTES = 20_000_000
 VULNERABLE_COMPONENT = "CWE-1395"
@@ -18,10 +22,16 @@ Declared = list[tuple[str, Dependency]]
 """Dependencies, each after the name of its manifest."""
 
 
-def audit(repository: Repository, folder: Repository, may_use_api: bool) -> Audit:
-    declared, gaps = _declared(repository)
-    pinned = [(name, dependency) for name, dependency in declared if _is_pinned(dependency)]
-    gaps += _unpinned(declared)
+def audit(changes: Changes, folder: Repository, may_use_api: bool) -> Audit:
+    repository, base = changes.repository, changes.base
+    declared, gaps = declared_in(repository, filter(manifests.reader_for, repository.files))
+    before = declared_in(base, filter(manifests.reader_for, base.files))[0]
+    old = {(name, *_identity(dependency)) for name, dependency in before}
+    is_new = [(changes.earlier(name), *_identity(d)) not in old for name, d in declared]
+    gaps += _unpinned(declared, compress(declared, is_new))
+    others = filter(manifests.is_of_another_kind, repository.files)
+    gaps += [Gap(file=name, reason="dependencies of this kind are not checked") for name in others]
+    pinned = [entry for entry in compress(declared, is_new) if _is_pinned(entry[1])]
     if not pinned:
         return Audit(gaps=gaps)
     try:
@@ -38,35 +48,60 @@ def audit(repository: Repository, folder: Repository, may_use_api: bool) -> Audi
 
     by_version: dict[tuple[str, ...], Declared] = defaultdict(list)
     for name, dependency in pinned:
-        key = package_key(dependency.ecosystem, dependency.name)
-        by_version[*key, str(dependency.version)].append((name, dependency))
+        by_version[_identity(dependency)].append((name, dependency))
     result, database = Audit(gaps=gaps, checked=len(by_version)), Database(advisories)
     for (ecosystem, package, version), places in by_version.items():
         if affecting := database.affecting(ecosystem, package, version):
             upgrade = database.upgrade(ecosystem, package, version)
             left = database.affecting(ecosystem, package, upgrade or version)
-            _add(result, repository, places, affecting, upgrade, {a.id for a in left})
+            unfixed = {name for flaw in left for name in (flaw.id, *(flaw.aliases or []))}
+            _add(result, repository, places, affecting, upgrade, unfixed)
     return result
 
 
-def _declared(repository: Repository) -> tuple[Declared, list[Gap]]:
+def declared_in(
+    repository: Repository, names: Iterable[str], edits: Sequence[Edit] = ()
+) -> tuple[Declared, list[Gap]]:
+    """What these manifests and the files that they include declare, and what could not be read."""
     declared: Declared = []
-    gaps = []
-    for name in filter(manifests.reader_for, repository.files):
+    unread, names = [], list(names)
+    for name in names:  # It grows as it goes.
         try:
             if repository.files[name].size > MAX_MANIFEST_BYTES:
                 raise manifests.Unparsable(f"it is over {MAX_MANIFEST_BYTES // 10**6} MB")
-            declared += [(name, d) for d in manifests.read_manifest(name, repository.text(name))]
+            entries = manifests.read_manifest(name, repository.text(name, edits))
         except manifests.Unparsable as problem:
-            gaps.append(Gap(file=name, reason=f"it cannot be parsed: {problem}", is_failure=True))
-    return declared, gaps
+            unread.append((name, f"it cannot be parsed: {problem}"))
+            continue
+        for entry in entries:
+            if isinstance(entry, Dependency):
+                declared.append((name, entry))
+            elif isinstance(entry, NotUnderstood):
+                unread.append((name, f"this was not understood: {_shown(entry.entry)}"))
+            elif (path := _included(name, entry)) not in repository.files:
+                unread.append((name, f"it includes {_shown(entry.path)}, which was not given"))
+            elif path not in names:
+                names.append(path)
+    return declared, [Gap(file=name, reason=why, is_failure=True) for name, why in unread]
+
+
+def _included(manifest: str, include: Include) -> str:
+    return posixpath.normpath(PurePosixPath(manifest).parent / include.path.replace("\\", "/"))
+
+
+def _shown(entry: str) -> str:
+    return re.sub(r"//[^/@\s]*@", "//", entry)[:200]  # No passwords.
+
+
+def _identity(dependency: Dependency) -> tuple[str, str, str]:
+    return *package_key(dependency.ecosystem, dependency.name), str(dependency.version)
 
 
 def _is_pinned(dependency: Dependency) -> bool:
     return ordered(dependency.ecosystem, dependency.version or "") is not None
 
 
-def _unpinned(declared: Declared) -> list[Gap]:
+def _unpinned(declared: Declared, among: Iterable[tuple[str, Dependency]]) -> list[Gap]:
     """Those whose version no file in the same folder, or one above it, settles."""
     settled = {
         (PurePosixPath(name).parent, package_key(d.ecosystem, d.name))
@@ -74,10 +109,10 @@ def _unpinned(declared: Declared) -> list[Gap]:
         if _is_pinned(d)
     }
     loose = defaultdict(list)
-    for name, dependency in declared:
+    for name, dependency in among:
         key = package_key(dependency.ecosystem, dependency.name)
         if not any((folder, key) in settled for folder in PurePosixPath(name).parents):
-            loose[name].append(re.sub(r"//[^/@\s]*@", "//", dependency.name))  # No passwords.
+            loose[name].append(_shown(dependency.name))
     return [
         Gap(file=name, reason=f"no exact version, so not checked: {', '.join(packages)}")
         for name, packages in loose.items()

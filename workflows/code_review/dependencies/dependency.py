@@ -21,6 +21,21 @@ class Dependency:
     line: int | None = None
 
 
+@dataclass(frozen=True)
+class Include:
+    """Another file of requirements, by its path from the manifest's folder."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class NotUnderstood:
+    entry: str
+
+
+Entry = Dependency | Include | NotUnderstood
+
+
 def package_key(ecosystem: str, name: str) -> tuple[str, str]:
     return ecosystem, canonicalize_name(name) if ecosystem == "PyPI" else name
 

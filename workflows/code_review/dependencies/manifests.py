@@ -9,9 +9,9 @@ from ruamel.yaml.error import YAMLError
 
 from ..records import Ecosystem
 from . import npm, python
-from .dependency import Dependency
+from .dependency import Dependency, Entry
 
-Reader = Callable[[str], Iterable[Dependency]]
+Reader = Callable[[str], Iterable[Entry]]
 
 _MANIFESTS: dict[str, Reader] = {
     "*requirements*.txt": python.requirements,
@@ -36,6 +36,10 @@ _LOCKS: dict[str, Reader] = {
     "yarn.lock": npm.yarn_lock,
     "pnpm-lock.yaml": npm.pnpm_lock,
 }
+_OTHERS = (
+    *("*.csproj", "build.gradle*", "bun.lock*", "cargo.toml", "composer.json", "deno.json"),
+    *("environment.y*ml", "gemfile", "go.mod", "pixi.toml", "pom.xml", "pubspec.yaml"),
+)
 _JAVASCRIPT = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx", ".vue", ".svelte")
 # A file of the right syntax and the wrong shape gives any of the later ones.
 _PARSE_ERRORS = (
@@ -62,9 +66,13 @@ def ecosystem_of(source_file: str) -> Ecosystem | None:
     return "PyPI" if is_python else "npm" if source_file.endswith(_JAVASCRIPT) else None
 
 
-def read_manifest(name: str, text: str) -> list[Dependency]:
-    reader = reader_for(name)
-    assert reader
+def is_of_another_kind(name: str) -> bool:
+    return any(map(PurePosixPath(name.lower()).match, _OTHERS))
+
+
+def read_manifest(name: str, text: str) -> list[Entry]:
+    """A file of any other name is one that a file of requirements includes."""
+    reader = reader_for(name) or python.requirements
     try:
         return list(dict.fromkeys(reader(text)))
     except _PARSE_ERRORS as problem:
