@@ -102,10 +102,14 @@ def _wait_for(server: Server, home: Home) -> None:
 def _import(repo: str, server: Server) -> None:
     folder = cache_root() / "downloads" / digest(repo)  # kept until the end, so a retry resumes
     _download(repo, folder / "model")
-    (folder / "Modelfile").write_text("FROM ./model\n")
-    with working(f"Converting {repo} to 8 bits"):
+    with working(f"Converting {repo}"):
+        from .conversion import modelfile  # Slow to import.
+
+        converted = modelfile(folder / "model", folder / "model.gguf")
+        (folder / "Modelfile").write_text(converted or "FROM ./model\n")
+        options = [] if converted else ["--quantize", "q8_0"]
         done = subprocess.run(
-            [programs.ollama(), "create", ollama_name(repo), "--quantize", "q8_0"],
+            [programs.ollama(), "create", ollama_name(repo), *options],
             cwd=folder,
             env={"HOME": str(folder), "OLLAMA_HOST": server.url, "OLLAMA_MODELS": str(_store())},
             capture_output=True,

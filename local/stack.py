@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,6 @@ if not all(map(find_spec, ("huggingface_hub", "psutil"))):
 from emaos.base.deployment import Deployment, Resources
 from emaos.project import Project
 from emaos.service import recover
-from emaos.spec.settings import STARTER_MODEL
 
 from . import embeddings, launcher, ollama, providers, template
 from .home import Home, Record
@@ -71,8 +71,10 @@ def up(project: Project) -> Deployment:
     embeddings.download_if_used(project)
     with home.lock():
         state, setup = State.read(home), Setup.of(project, home)
-        setup.model = project.settings.model or (STARTER_MODEL if setup.provider == "local" else "")
-        reached = _reach_model(setup, state, home)
+        settings = project.settings
+        is_local = setup.provider == "local"
+        setup.model, *others = settings.local_models if is_local else [settings.model or ""]
+        reached = _reach_model(setup, state, home, others)
         setup.model_environment = providers.switch(Setup.read(home).model_environment, reached)
         return _run(emulator, synthesized, setup, state, home)
 
@@ -135,7 +137,9 @@ def status() -> dict[str, Any]:
     }
 
 
-def _reach_model(setup: Setup, state: State, home: Home) -> dict[str, str]:
+def _reach_model(
+    setup: Setup, state: State, home: Home, others: Sequence[str] = ()
+) -> dict[str, str]:
     if setup.provider == "bedrock":
         return providers.bedrock()
     if setup.provider == "openai":
@@ -147,7 +151,8 @@ def _reach_model(setup: Setup, state: State, home: Home) -> dict[str, str]:
             state.ollama.stop()
         state.ollama = ollama.start(home, state.ollama)
         state.write(home)
-    ollama.load(setup.model, state.ollama, home)
+    for model in (setup.model, *others):
+        ollama.load(model, state.ollama, home)
     return {providers.MODEL_URL: state.ollama.url}
 
 

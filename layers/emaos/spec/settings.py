@@ -1,5 +1,6 @@
 """A project's emaos.yaml, and the environment variables that override it."""
 
+import re
 from decimal import Decimal
 from pathlib import Path
 from typing import Self, get_args
@@ -12,13 +13,18 @@ from emaos.base.errors import UserError, suggest
 from emaos.spec.format import AgentCount, Minutes, Name, OneOrMore, RunBudget, Strict, Usd
 from emaos.spec.models import ALIASES, FREE, Guardrail, Model, Price, Provider, bedrock_price
 
-STARTER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+STARTER_MODEL = "HuggingFaceTB/SmolLM3-3B"
+_ON_BEDROCK = re.compile(r"arn:.*|[a-z0-9-]+\.[a-z][^/]*")
 
 
-def ollama_name(model: str | None) -> str:
+def is_repository(model: str) -> bool:
+    """Whether it names weights on Hugging Face."""
+    return model.count("/") == 1 and ":" not in model
+
+
+def ollama_name(model: str) -> str:
     """What the local Ollama calls a model: a Hugging Face repository goes by its last part."""
-    model = model or STARTER_MODEL
-    return model.rpartition("/")[2].lower() if model.count("/") == 1 and ":" not in model else model
+    return model.rpartition("/")[2].lower() if is_repository(model) else model
 
 
 class Otlp(Strict):
@@ -107,13 +113,15 @@ class Settings(Strict):
         usual = (self.model or ALIASES[name]) if name in ALIASES else name
         model_id = self.models.get(name, usual)
         if self.provider == "bedrock":
+            # One emaos.yaml serves both places: a model that cannot run gives way to the default.
+            model_id = ALIASES.get(name, model_id) if is_repository(model_id) else model_id
             price = bedrock_price(model_id, self.prices)
             return Model(id=model_id, provider="bedrock", price=price or self._no_price(model_id))
         on_bedrock = bedrock_price(model_id, self.prices) and model_id not in self.prices
         if self.provider == "local":
             if name not in {*ALIASES, *self.models, *self.prices, self.model} and not on_bedrock:
                 self._no_price(name)
-            model_id = ollama_name(self.model)
+            model_id = ollama_name(self.local_model(name))
         elif on_bedrock:
             model_id = self.model or self._no_model()
         return Model(
@@ -124,6 +132,15 @@ class Settings(Strict):
             max_output=self.context_tokens,
             concurrency=200 if self.provider == "openai" else 2,  # Ollama answers one at a time.
         )
+
+    def local_model(self, alias: str) -> str:
+        """What the provider `local` runs for it. `best` is `smart`, unless it is set."""
+        own = self.models.get(alias) or (self.models.get("smart") if alias == "best" else None)
+        return own if own and not _ON_BEDROCK.fullmatch(own) else self.model or STARTER_MODEL
+
+    @property
+    def local_models(self) -> list[str]:
+        return list(dict.fromkeys(map(self.local_model, ALIASES | self.models)))
 
     def _free(self) -> bool:
         url = environment().model_url or environment().openai_base_url
