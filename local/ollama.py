@@ -50,6 +50,7 @@ def _environment(home: Home, port: int) -> dict[str, str]:
         **network(),
         "HOME": str(home.folder("ollama")),
         "OLLAMA_CONTEXT_LENGTH": "8192",
+        "OLLAMA_FLASH_ATTENTION": "0",  # slower on a CPU
         "OLLAMA_HOST": f"{web.LOOPBACK}:{port}",
         "OLLAMA_MODELS": str(_store()),
         "OLLAMA_NO_CLOUD": "1",
@@ -181,7 +182,7 @@ def _pull(model: str, server: Server) -> None:
 
 
 def _drop_unused_blobs() -> None:
-    """An import leaves the weights at full size beside those of 8 bits."""
+    """An import leaves the weights at full size beside the quantized ones."""
     manifests = (_store() / "manifests").rglob("*")
     used = "".join(manifest.read_text() for manifest in manifests if manifest.is_file())
     for blob in (_store() / "blobs").iterdir():
