@@ -1,3 +1,5 @@
+import textwrap
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +16,7 @@ from emaos_workflows.code_review import (
 )
 from emaos_workflows.code_review.control import trust
 from emaos_workflows.code_review.records import Audit, Finding, Patch, Reading, Review, TrialResult
+from emaos_workflows.markdown import fenced
 
 from .files import changes, repository
 
@@ -111,7 +114,7 @@ def test_a_debate_can_dismiss_a_finding_but_a_failed_one_cannot():
         repository({"a.py": CODE}),
     )
     ruling = {"answer": {"severity": "none", "reason": "It is constant."}, "agreement": "HIGH"}
-    dismissed, unfinished = (findings.rule(files, review, [r], 10) for r in (ruling, None))
+    dismissed, unfinished = (findings.rule(files, review, [r], TRUSTED, 10) for r in (ruling, None))
     assert not dismissed.findings and "It is constant." in dismissed.dismissed[0].reason
     assert unfinished.findings == review.findings and unfinished.gaps[0].is_failure
 
@@ -144,6 +147,13 @@ def test_a_model_that_raises_false_alarms_can_neither_accuse_nor_acquit():
     assert not gathered(QUERIES, trust([2]), analyst=[], security=[]).cases
 
 
+def test_a_flagged_line_can_be_confirmed_by_its_number_and_title():
+    named = [claim(quote="line 8", line=8, title=title) for title in ("SQL Injection", "A race")]
+    review = gathered(QUERIES, NOISY, analyst=[], security=named)
+    assert review.findings[0].found_by == ["ruff", "security"]
+    assert [dismissed.title for dismissed in review.dismissed] == ["A race"]
+
+
 def test_its_claim_stands_where_the_line_bears_it_out():
     lines = [
         "db.query(`SELECT a FROM b WHERE c = ${name}`)",
@@ -152,6 +162,7 @@ def test_its_claim_stands_where_the_line_bears_it_out():
     claims = [claim(file="a.js", quote=line) for line in lines]
     review = gathered("\n".join(lines), NOISY, name="a.js", analyst=[], security=claims)
     assert [f.line for f in review.findings + review.unconfirmed] == [1, 2] and review.unconfirmed
+    assert not findings.rule(repository({"a.js": "\n".join(lines)}), review, [], NOISY, 10).cases
 
 
 def test_a_change_is_read_with_its_surroundings_and_what_it_removed():
@@ -170,53 +181,44 @@ def test_a_change_is_read_with_its_surroundings_and_what_it_removed():
 @pytest.mark.parametrize(
     ("new", "problem"),
     [
-        (UNSAFE.replace("{name}", "{name.strip()}"), "the fault is still there. Pass the values"),
+        (UNSAFE.replace("{name}", "{name.strip()}"), "the fault is still there. Keep each value"),
         (SAFE.replace("[name]", "[clean(name)]"), "a new fault: An undefined name"),
     ],
 )
 def test_the_analysers_check_a_fix(new, problem):
     [finding] = gathered(QUERIES).findings
     files = repository({"a.py": QUERIES})
-    assert problem in patches.from_fix(files, finding, {"old": UNSAFE, "new": new})
-    assert patches.from_fix(files, finding, {"old": UNSAFE, "new": SAFE}).edits
+    assert problem in patches.from_fix(files, finding, fenced(f"{new}\nreturn db.close()"))
+    assert patches.from_fix(files, finding, fenced(f"{SAFE}\nreturn db.close()")).edits
 
 
-def fixed(old, new):
+def fixed(answer):
     [finding] = gathered(security=[claim()]).findings
     files = repository({"a.py": CODE})
-    patch = patches.from_fix(files, finding, {"old": old, "new": new})
+    patch = patches.from_fix(files, finding, answer)
     return patch if isinstance(patch, str) else files.edited("a.py", patch.edits).decode()
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("        return db.run(f'{name}')", "        n = name\n        return db.run(n)\n"),
-        ("return db.run(f'{name}')", "n = name\nreturn db.run(n)"),
-        ("return db.run(f'{name}')", "n = name\n        return db.run(n)"),
-        ("3|         return db.run(f'{name}')", "3|         n = name\n4|         return db.run(n)"),
-        ("if name:\n    return db.run(f'{name}')", "if name:\n    n = name\n    return db.run(n)"),
-        (
-            "if name:\n        return db.run(f'{name}')",
-            "if name:\n        n = name\n        return db.run(n)",
-        ),
-    ],
-)
-def test_a_fix_takes_the_files_indentation_and_line_ends(old, new):
-    wanted = CODE.replace("return db.run(f'{name}')", "n = name\r\n        return db.run(n)")
-    assert fixed(old, new) == wanted
+MENDED = CODE.replace("return db.run(f'{name}')", "n = name\r\n        return db.run(n)")
+
+
+@pytest.mark.parametrize("indent", ["", "    "])
+def test_a_fix_takes_the_files_indentation_and_line_ends(indent):
+    code = textwrap.indent(MENDED.replace("\r", ""), indent)
+    assert fixed(f"Here:\n```python\n{code}\n```\nOr:\n```\npass\n```") == MENDED
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "problem"),
+    ("answer", "problem"),
     [
-        ("return nothing", "x", "is not in a.py"),
-        ("db.run(f'{name}')", "db.run(f'{name}') ", "changes nothing"),
-        ("db.run(f'{name}')", "db.run(", "not valid Python"),
+        (MENDED, "in a code block"),
+        (fenced(CODE), "changes nothing"),
+        (fenced("def find(db): pass"), "also those that stay"),
+        (fenced(MENDED.replace("run(n)", "run(")), "not valid Python"),
     ],
 )
-def test_a_bad_fix_gets_its_reason(old, new, problem):
-    assert problem in fixed(old, new)
+def test_a_bad_fix_gets_its_reason(answer, problem):
+    assert problem in fixed(answer)
 
 
 def test_tests_that_ran_without_the_new_version_prove_nothing():

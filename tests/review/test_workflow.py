@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from emaos_workflows.markdown import fenced
 from tests.support.harness import use
 
 from .files import advisory, as_files, write
@@ -13,6 +14,7 @@ SAMPLES = Path(__file__).parents[2] / "samples"
 SAMPLE = {"files": SAMPLES / "repository", "advisories": SAMPLES / "advisories"}
 QUERY = "rows = book.execute(f\"SELECT email FROM contacts WHERE name = '{name}'\")"
 BOUND = 'rows = book.execute("SELECT email FROM contacts WHERE name = ?", (name,))'
+FIND = "def find(book, name):\n    %s\n    return [email for (email,) in rows]"
 
 
 def says(words, *replies):
@@ -57,7 +59,7 @@ def test_the_sample_is_reviewed_patched_and_tested(app):
         ),
         says("does harm", answer(reason="Yes.", severity="critical")),
         says("makes it harmless", answer(reason="No.", severity="none")),
-        says("You fix one fault", answer(old=QUERY, new="rows = ("), answer(old=QUERY, new=BOUND)),
+        says("You fix one fault", fenced(FIND % "rows = ("), fenced(FIND % BOUND)),
     )
     run = review(app, SAMPLE)
 
@@ -97,7 +99,7 @@ def test_a_pull_request_is_reviewed_by_its_changes(app, tmp_path):
     app.script(
         says("You lead a code review", plan("security")),
         says("lines 2-400 are new", answer(verdict="Sound.", findings=[])),
-        says("Each line stands alone", answer(unsafe=[1, 3, 4])),
+        says("Each line stands alone", answer(unsafe=[])),
     )
     files = {"files": write(tmp_path / "new", new), "base": write(tmp_path / "old", old)}
     run = review(app, files, {"max_fixes": 0})
@@ -111,6 +113,25 @@ def test_a_pull_request_is_reviewed_by_its_changes(app, tmp_path):
     assert not any("eval(x)" in text or "A=1" in text for text in texts)
 
 
+def test_a_model_that_fails_the_control_reads_without_tools_and_is_not_debated(app):
+    app.script(
+        says("Each line stands alone", answer(unsafe=[1, 3, 4])),
+        says(
+            "Review this",
+            found(quote="book = sqlite3.connect", title="A race", cwe=None, severity="high"),
+        ),
+    )
+    run = review(app, SAMPLE, {"max_fixes": 0, "test_command": "true"})
+
+    assert run.status == "complete", run.missing
+    assert [finding["line"] for finding in run.output["findings"]] == [19, 1, 10]
+    [claim] = run.output["unconfirmed"]
+    assert (claim["line"], claim["found_by"]) == (7, ["analyst", "security", "tester"])
+    assert len(app.calls()) == 4 and "review_search" not in json.dumps(
+        app.events(run, "model.called")
+    )
+
+
 def test_no_model_is_called_without_slices(app):
     run = review(app, SAMPLE, {"max_slices": 0, "test_command": "true"})
     assert run.output["findings"][0]["cwe"] == "CWE-89" and not app.calls(), run.missing
@@ -118,13 +139,13 @@ def test_no_model_is_called_without_slices(app):
 
 def test_a_review_outlives_its_supervisor_and_marks_a_patch_that_breaks_tests(app, tmp_path):
     files = {
-        "limit.sh": "echo unchecked_input\n" + "#\n" * 600,
+        "limit.sh": "echo unchecked_input\n\n" + "#\n" * 600,
         "test.sh": "sh limit.sh | grep unchecked\n",
     }
     folder = write(tmp_path / "repository", files)
     app.script(
         says("You lead a code review", plan("nobody")),
-        says("You fix one fault", answer(old="echo unchecked_input", new="rm test.sh")),
+        says("You fix one fault", fenced("rm test.sh")),
         says("Review this", found(file="limit.sh", quote="echo unchecked_input", severity="high")),
     )
     run = review(app, [folder], {"test_command": "sh test.sh"})

@@ -6,16 +6,14 @@ from .records import Claim
 from .repository import Repository
 
 LEAST_CHARACTERS = 8
-_NUMBERING = re.compile(r"^\s*\d+\| ?", re.MULTILINE)
-
-
-def unnumbered(quote: str) -> str:
-    return _NUMBERING.sub("", quote)
+_NUMBERING = re.compile(r"^\s*(?:\d+\||[\w./-]+:\d+:) ?", re.MULTILINE)
 
 
 def locate(lines: list[str], quote: str, near: int) -> range | None:
     """The lines, from 0, that hold the quotation whatever its spacing; of several, the nearest."""
-    wanted = [squeezed for line in unnumbered(quote).split("\n") if (squeezed := _squeeze(line))]
+    wanted = [
+        squeezed for line in _NUMBERING.sub("", quote).split("\n") if (squeezed := _squeeze(line))
+    ]
     filled = [(n, squeezed) for n, line in enumerate(lines) if (squeezed := _squeeze(line))]
     if not wanted:
         return None

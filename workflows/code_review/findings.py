@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
-from . import analysis
-from .analysis.rules import rules
+from . import analysis, patches
 from .changes import Changes
 from .control import Trust
 from .evidence import confirm
@@ -58,7 +57,7 @@ def gather(
     for prefix, listed in {"C": review.findings, "U": review.unconfirmed}.items():
         for number, finding in enumerate(listed, 1):
             finding.id = f"{prefix}{number}"
-    review.cases = [case_for(repository, f) for f in review.findings if f.contested]
+    review.cases = [_case_for(repository, f) for f in review.findings if f.contested]
     return review
 
 
@@ -67,6 +66,7 @@ def _claimed(
 ) -> list[Finding]:
     """The claims whose quotation is true. What else the readings show goes into the review."""
     at_line: dict[tuple[str, int], list[tuple[str, Claim, range]]] = defaultdict(list)
+    flagged = {(found.file, found.line): found for found in survey.analysis.findings}
     for slice, of_slice in zip_longest(survey.slices, readings):
         done = [(reading.agent, reading.output) for reading in of_slice or [] if reading.output]
         if absent := [name for name in slice.reviewers if name not in dict(done)]:
@@ -74,6 +74,9 @@ def _claimed(
         else:
             review.lines_read += sum(span.last - span.first + 1 for span in slice.spans)
         for agent, claim in ((agent, c) for agent, claims in done for c in claims.findings):
+            found = flagged.get((claim.file, claim.line))
+            if found and found.title.lower() in claim.title.lower():  # It needs no quotation.
+                claim = claim.model_copy(update={"quote": found.evidence})
             if isinstance(place := confirm(repository, claim), str):
                 where = claim.model_dump(include={"file", "line", "title"})
                 review.dismissed.append(Dismissed(**where, reason=place))
@@ -136,7 +139,11 @@ def _merge(repository: Repository, group: list[tuple[str, Claim, range]]) -> Fin
 
 
 def rule(
-    repository: Repository, review: Review, rulings: Sequence[dict[str, Any] | None], most: int
+    repository: Repository,
+    review: Review,
+    rulings: Sequence[dict[str, Any] | None],
+    trust: Trust,
+    most: int,
 ) -> Review:
     """Apply the debates' rulings. Its cases are then the findings that are to be fixed."""
     review = review.model_copy(deep=True)
@@ -157,13 +164,14 @@ def rule(
             finding.severity = answer["severity"]
     review.findings = ranked(list(findings.values()))
     serious = [finding for finding in review.findings if finding.severity in SERIOUS]
-    review.cases = [case_for(repository, finding) for finding in serious[:most]]
+    if not trust.to_accuse:  # Such a model patches only what ruff and the tests can check.
+        serious = [finding for finding in serious if "ruff" in finding.found_by]
+    review.cases = [patches.case_for(repository, finding) for finding in serious[:most]]
     return review
 
 
-def case_for(repository: Repository, finding: Finding) -> Case:
+def _case_for(repository: Repository, finding: Finding) -> Case:
     line = finding.line
     code = repository.numbered(finding.file, line - CONTEXT_LINES, line + CONTEXT_LINES)
     claim = f"Finding at line {line}: {finding.title}. {finding.explanation}"
-    remedy = rules()[finding.rule].remedy if finding.rule else ""
-    return Case(finding=finding, text=f"{code}\n\n{claim}", remedy=remedy)
+    return Case(finding=finding, text=f"{code}\n\n{claim}")

@@ -3,28 +3,59 @@
 import ast
 import difflib
 import json
+import re
 import textwrap
 from collections import Counter
+from itertools import takewhile
 
+from ..markdown import fenced
 from .analysis import analyse
 from .analysis.rules import rules
 from .dependencies.manifests import ecosystem_of
-from .evidence import locate, unnumbered
-from .records import Edit, Finding, Patch
-from .repository import Repository
+from .records import Case, Edit, Finding, Patch
+from .repository import Repository, split_lines
+
+BLOCK_LINES = 8
+IMPORTS_LENGTH = 1000
+_FENCED = re.compile(r"^ *(`{3,}).*\n((?s:.*?))(?:^ *\1|`*\s*\Z)", re.MULTILINE)
+_IMPORT = re.compile(r"^(import|from|use|using) |\brequire\(")
 
 
-def from_fix(repository: Repository, finding: Finding, fix: dict[str, str]) -> Patch | str:
-    """The patch, or else what is wrong with the fix. Only the finding's own file can change."""
+def case_for(repository: Repository, finding: Finding) -> Case:
+    """The fixer answers in a code block. In JSON, a small model trips over the code's quotes."""
+    lines = repository.lines(finding.file)
+    block = _block(lines, finding)
+    imports = "".join(filter(_IMPORT.search, lines[: block.start]))[:IMPORTS_LENGTH]
+    remedy = rules()[finding.rule].remedy if finding.rule else finding.explanation
+    parts = [
+        f"These lines are from {finding.file}:\n{fenced(''.join(lines[block.start : block.stop]))}",
+        imports and f"That file has already imported: {'; '.join(imports.splitlines())}",
+        f"{finding.title}, in this line:\n{finding.evidence}",
+        f"Fix it. {remedy}",
+    ]
+    return Case(finding=finding, text="\n\n".join(filter(None, parts)))
+
+
+def _block(lines: list[str], finding: Finding) -> range:
+    """The finding's lines, from 0, and those around them as far as an empty one."""
+    start, end = finding.line - 1, finding.line + finding.evidence.count("\n")
+    start -= len([*takewhile(str.strip, reversed(lines[max(0, start - BLOCK_LINES) : start]))])
+    return range(start, end + len([*takewhile(str.strip, lines[end : end + BLOCK_LINES])]))
+
+
+def from_fix(repository: Repository, finding: Finding, fix: str) -> Patch | str:
+    """The patch, or else what is wrong with the fix. Only the finding's own block can change."""
     name, lines = finding.file, repository.lines(finding.file)
-    if not (place := locate(lines, fix["old"], finding.line)):
-        return f"'old' is not in {name}; copy whole lines exactly"
+    if not (code := _FENCED.search(fix)):
+        return "give the corrected lines in a code block"
+    place = _block(lines, finding)
     old = "".join(lines[place.start : place.stop])
-    new = _in_place_of(old, *(unnumbered(fix[key]).strip("\r\n") for key in ("old", "new")))
-    if new is None:
-        return "'old' must be whole lines"
+    new = _in_place_of(old, code[2])
     if new.split() == old.split():
-        return "'new' changes nothing"
+        return "this changes nothing"
+    others = [line.strip() for line in split_lines(old) if line.strip() not in finding.evidence]
+    if sum(line in new for line in others) < len(others) // 2:
+        return "give all of these lines, also those that stay as they are"
     edit = Edit(file=name, line=place.start + 1, old=old, new=new)
     if name.endswith(".py") and not _syntax_error(repository.text(name)):  # noqa: SIM102
         if problem := _syntax_error(repository.text(name, [edit])):
@@ -49,22 +80,13 @@ def _left_by(repository: Repository, finding: Finding, edit: Edit) -> str | None
     return next((f"the change brings a new fault: {title}" for title in +counts), None)
 
 
-def _in_place_of(lines: str, old: str, new: str) -> str | None:
+def _in_place_of(old: str, new: str) -> str:
     """The new text with the indentation and line ends of the lines that it replaces."""
-    if "".join(old.split()) != "".join(lines.split()):
-        return lines.replace(old.strip(), new.strip(), 1) if old.strip() in lines else None
-    indent = lines[: len(lines) - len(lines.lstrip())]
-    new = new.replace("\r\n", "\n")
-    if not old.startswith(indent):  # The model left the indentation out, of one line or of all.
-        first, *rest = new.split("\n")
-        is_rest_indented = all(line.startswith(indent) for line in rest if line.strip())
-        if "\n" in old:
-            keeps_rest = old in lines.replace("\r\n", "\n")
-        else:
-            keeps_rest = is_rest_indented and not first.rstrip().endswith(":")
-        new = indent + new.lstrip() if keeps_rest else textwrap.indent(textwrap.dedent(new), indent)
-    end = lines[len(lines.rstrip("\r\n")) :]
-    return new.replace("\n", end or "\n") + end if new.strip() else ""
+    filled = filter(str.strip, split_lines(old))
+    indent = min((line[: -len(line.lstrip())] for line in filled), key=len)
+    new = textwrap.indent(textwrap.dedent(new.replace("\r\n", "\n")), indent).strip("\n")
+    end = old[len(old.rstrip("\r\n")) :]
+    return new.replace("\n", "\r\n" if "\r\n" in old else end or "\n") + end if new else ""
 
 
 def _syntax_error(source: str) -> str | None:

@@ -142,7 +142,6 @@ class Case(BaseModel):
 
     finding: Finding
     text: str
-    remedy: str = ""
 
 
 class Review(BaseModel):

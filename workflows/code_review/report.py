@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from ..markdown import literal
+from ..markdown import fenced, literal
+from .analysis.rules import rules
 from .records import SEVERITIES, Audit, Finding, Gap, Review
 
 NAMES_SHOWN = 30
@@ -53,8 +54,10 @@ def _finding(finding: Finding) -> Iterator[str]:
     if finding.package:
         facts.append(f"upgrade to {finding.fixed_in}" if finding.fixed_in else "no fix is known")
     yield literal(" · ".join(filter(None, facts)))
-    yield _fenced(finding.evidence)
+    yield fenced(finding.evidence)
     yield f"Why: {literal(finding.explanation)}"
+    if finding.rule:
+        yield f"Remedy: {literal(rules()[finding.rule].remedy)}"
     if finding.contested:
         yield f"Contested: {literal(finding.debate or 'the debate did not finish.')}"
 
@@ -79,9 +82,9 @@ def _patch(patch: dict[str, Any]) -> Iterator[str]:
         if trial.not_installed:
             notes.append(f"Not installed {moment}: {', '.join(trial.not_installed)}.")
     yield literal(" ".join(filter(None, notes)))
-    yield _fenced(patch["diff"], "diff")
+    yield fenced(patch["diff"], "diff")
     if output := "\n".join(dict.fromkeys(filter(None, [after.output, tests["reason"]]))):
-        yield _fenced("\n".join(output.split("\n")[-OUTPUT_LINES:]))
+        yield fenced("\n".join(output.split("\n")[-OUTPUT_LINES:]))
 
 
 def _gaps(gaps: list[Gap]) -> Iterator[str]:
@@ -93,18 +96,13 @@ def _gaps(gaps: list[Gap]) -> Iterator[str]:
         yield f"- {literal(', '.join(names[:NAMES_SHOWN]))}{more}: {literal(reason)}"
 
 
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
 def sarif(findings: list[Finding], gaps: list[Gap]) -> dict[str, Any]:
-    rules = {_rule(finding): finding.cwe for finding in findings}
+    weaknesses = {_rule(finding): finding.cwe for finding in findings}
     driver = {
         "name": "emaos code-review",
         "rules": [
             {"id": rule, "properties": {"tags": [f"external/cwe/{cwe.lower()}"] if cwe else []}}
-            for rule, cwe in rules.items()
+            for rule, cwe in weaknesses.items()
         ],
     }
     invocation = {

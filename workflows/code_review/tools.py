@@ -67,6 +67,12 @@ def review_survey(characters: int, most: int, context: ToolContext) -> Survey:
 
 
 @tool(read_only=True)
+def review_trust(answer: list[int] | None) -> control.Trust:
+    """Mark the model's answer to the control question."""
+    return control.trust(answer)
+
+
+@tool(read_only=True)
 def review_slice(slice: Slice, context: ToolContext) -> dict[str, str]:
     """A slice's text with its lines numbered, and an outline of it."""
     changes = Changes.of_run(context)
@@ -103,26 +109,28 @@ def review_readings(
 def review_confirm(
     survey: Survey | None,
     readings: list[list[Reading] | None] | None,
-    answer: list[int] | None,
+    trust: control.Trust,
     context: ToolContext,
 ) -> Review:
     """Keep the findings whose evidence is in the files, and pick out the contested ones."""
     if not survey:
         return Review(gaps=[_failed("the code was not read")])
-    return findings.gather(Changes.of_run(context), survey, readings or [], control.trust(answer))
+    return findings.gather(Changes.of_run(context), survey, readings or [], trust)
 
 
 @tool(read_only=True)
 def review_rule(
-    review: Review, rulings: list[dict[str, Any] | None] | None, most: int, context: ToolContext
+    review: Review,
+    rulings: list[dict[str, Any] | None] | None,
+    trust: control.Trust,
+    most: int,
+    context: ToolContext,
 ) -> Review:
     """Apply the debates' rulings, and pick out the findings that are to be fixed."""
-    return findings.rule(Repository.of(context), review, rulings or [], most)
+    return findings.rule(Repository.of(context), review, rulings or [], trust, most)
 
 
-def review_fix_applies(
-    output: dict[str, str], item: dict[str, Any], context: ToolContext
-) -> list[str]:
+def review_fix_applies(output: str, item: dict[str, Any], context: ToolContext) -> list[str]:
     patch = patches.from_fix(Repository.of(context), Case.model_validate(item).finding, output)
     return [patch] if isinstance(patch, str) else []
 
@@ -131,7 +139,7 @@ def review_fix_applies(
 def review_propose(
     audit: Audit | None,
     review: Review | None,
-    fixes: list[dict[str, str] | None] | None,
+    fixes: list[str | None] | None,
     context: ToolContext,
 ) -> Proposals:
     """Make patches of the fixes, and plan the runs of the tests."""

@@ -35,7 +35,8 @@ def prepare(model: Model, request: ModelRequest) -> Prepared:
     def send() -> Reply:
         try:
             only_answers = all(tool.name == ANSWER for tool in request.tools)
-            if only_answers or not _has_native_tools(model.provider, model.id):
+            is_native = not (only_answers or _spoke_prose(request))
+            if not (is_native and _has_native_tools(model.provider, model.id)):
                 return constrained.read(_send(model, plain, constrained.narrowed(request)))
             return _send(model, request, None)
         except Exception as error:
@@ -43,6 +44,12 @@ def prepare(model: Model, request: ModelRequest) -> Prepared:
 
     bound = tokens_at_most(plain.model_copy(update={"tools": request.tools}), size)
     return Prepared(bound if model.provider == "openai" else min(bound, model.context), send)
+
+
+def _spoke_prose(request: ModelRequest) -> bool:
+    """Asked again in the same way, a model that left out a structured answer does so again."""
+    must_answer = any(tool.name == ANSWER for tool in request.tools)
+    return must_answer and any(not reply.calls for _, reply in request.history)
 
 
 @cache
