@@ -1,5 +1,4 @@
 # emaos run loan loan-pack
-# The starter model tends to mistake one of the three documents, and the check then fails the run.
 description: >
   Each document is classified and read by its own schema, and code cross-checks them. A large
   loan waits for a person, and a declined one gets a letter.

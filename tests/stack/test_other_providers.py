@@ -29,7 +29,7 @@ def server(app, monkeypatch):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             if self.path == "/api/show":
                 return self.answer(
-                    {"capabilities": ["tools"] * (body["model"] == "able"), "model_info": {}}
+                    {"capabilities": ["tools"] * (body["model"] != "tiny"), "model_info": {}}
                 )
             name, arguments = CALLS[len(server.requests)]
             server.requests.append(body)
@@ -42,7 +42,9 @@ def server(app, monkeypatch):
                 "role": "assistant",
                 "content": json.dumps({"tool": name, "arguments": arguments}),
             }
-            if body.get("tools"):
+            if body["model"] == "chatty":
+                message["content"] = message["content"] if body.get("format") else "In Lyon."
+            elif body.get("tools"):
                 message |= {
                     "content": "",
                     "tool_calls": [{"id": name, "type": "function", "function": function}],
@@ -103,3 +105,10 @@ def test_an_agent_uses_tools_natively_or_through_a_schema(
     )
     assert "Acme is in Lyon" in json.dumps(second["messages"])
     assert provider == "openai" or first["truncate"] is False
+
+
+def test_a_model_that_answers_in_prose_is_then_held_to_the_schema(app, server, monkeypatch):
+    monkeypatch.setenv("EMAOS_PROVIDER", "ollama")
+    monkeypatch.setenv("EMAOS_MODEL", "chatty")
+    assert app.run(WORKFLOW).output == {"city": "Lyon"}
+    assert [bool(request.get("tools")) for request in server.requests] == [True, False]
