@@ -5,7 +5,7 @@ input:
     occasion: {type: string, default: a team lunch for eight}
 agents:
   thinker: {description: Lists options., instructions: Give three short options., max_tokens: 300}
-  writer: {description: Writes the final note., instructions: Write three sentences., max_tokens: 300}
+  writer: {description: Writes invitations., instructions: Write three sentences., max_tokens: 300}
 steps:
   - id: organise
     plan:

@@ -104,6 +104,7 @@ def test_an_agent_uses_tools_natively_or_through_a_schema(
         not is_native,
     )
     assert "Acme is in Lyon" in json.dumps(second["messages"])
+    assert is_native or second["messages"][-1]["content"].endswith("Where is Acme?")
     assert provider == "openai" or first["truncate"] is False
 
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from emaos.base.encoding import digest, to_json
+from emaos.base.encoding import clip, digest, to_json
 from emaos.providers.markup import paragraphs, section
 from emaos.providers.messages import (
     ANSWER,
@@ -15,6 +15,7 @@ from emaos.providers.messages import (
     ToolDefinition,
 )
 
+REMINDER_LENGTH = 300
 _TEXT_ANSWER = ToolDefinition(
     name=ANSWER,
     description="Give the final answer, once the results of the other tools are enough.",
@@ -66,9 +67,11 @@ class Constrained:
 
     def rewrite(self, request: ModelRequest) -> ModelRequest:
         """The same conversation in plain text."""
-        history = [(self._plain(message), self._spelt(reply)) for message, reply in request.history]
+        first = request.history[0][0] if request.history else request.message
+        task = clip(first.text.strip().rpartition("\n\n")[2], REMINDER_LENGTH)
+        history = [(self._plain(told, task), self._spelt(reply)) for told, reply in request.history]
         changes = {"system": paragraphs(request.system, self._manual()), "tools": []}
-        changes |= {"history": history, "message": self._plain(request.message)}  # type: ignore[dict-item]
+        changes |= {"history": history, "message": self._plain(request.message, task)}  # type: ignore[dict-item]
         return request.model_copy(update=changes)
 
     def _manual(self) -> str:
@@ -81,10 +84,11 @@ class Constrained:
         advice = "Never guess what a tool can tell you, and use each result in the next call."
         return "\n".join(["You have these tools:", *lines, f"{rule} {advice}"])
 
-    def _plain(self, message: Message) -> Message:
+    def _plain(self, message: Message, task: str) -> Message:
+        """A small model that is not reminded of its task copies the last result as its answer."""
         results = [section("tool_result", result.text) for result in message.results]
         may_go_on = results and self._has_choice
-        nudge = "Call the next tool that the task needs, or answer." if may_go_on else ""
+        nudge = f"Call the next tool that the task needs, or answer it: {task}" if may_go_on else ""
         return Message(text=paragraphs(*results, nudge, message.text), files=message.files)
 
     def _spelt(self, reply: Reply) -> Reply:

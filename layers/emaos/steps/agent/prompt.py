@@ -48,7 +48,7 @@ def _result_text(job: StepJob, handoff: Handoff, overflow: Overflow) -> str:
     if handoff.summary:
         overflow.texts[result.source] = text
         way = f'call {READ.name} with id "{result.source}", offset 0'
-        note = f"[A summary. For the original, {way}]"
+        note = f"[A summary. Only if it lacks a detail that you need, {way}]"
         return f"{job.blobs.load(handoff.summary)}\n{note}"
     if len(text) > 100 and text in job.brief.text:
         return "\n".join(
