@@ -36,6 +36,7 @@ def modelfile(folder: Path, target: Path) -> str | None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+    # The templates have no tools: both models call them better through a schema.
     template = (Path(__file__).with_name("chat_templates") / f"{name}.txt").read_text()
     return f'FROM ./{target.name}\nTEMPLATE """{template.rstrip()}"""\n{_SAMPLING}'
 
@@ -68,9 +69,8 @@ def _add_tokenizer(
     tokenizer, kinds = json.loads((folder / "tokenizer.json").read_bytes()), gguf.TokenType
     known = {number: (text, kinds.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
     for added in tokenizer["added_tokens"]:
-        # Ollama is never shown a control token, and it must see where a tool call begins.
-        is_control = added["special"] and "tool_call" not in added["content"]
-        known[added["id"]] = added["content"], kinds.CONTROL if is_control else kinds.USER_DEFINED
+        kind = kinds.CONTROL if added["special"] else kinds.USER_DEFINED
+        known[added["id"]] = added["content"], kind
     tokens = [known.get(n, (f"[PAD{n}]", kinds.UNUSED)) for n in range(config["vocab_size"])]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(splitting)
