@@ -1,6 +1,7 @@
 """Tool calls for a model that has none: its reply is held to a JSON Schema instead."""
 
 import json
+import re
 from typing import Any
 
 from emaos.base.encoding import clip, digest, to_json
@@ -8,6 +9,7 @@ from emaos.providers.markup import paragraphs, section
 from emaos.providers.messages import (
     ANSWER,
     READ_RESULT,
+    SUMMARY,
     Call,
     Message,
     ModelRequest,
@@ -16,6 +18,7 @@ from emaos.providers.messages import (
 )
 
 REMINDER_LENGTH = 300
+_OFFER = re.compile(rf"^\[{re.escape(SUMMARY)} .*{READ_RESULT}.*\]$", re.MULTILINE)
 _TEXT_ANSWER = ToolDefinition(
     name=ANSWER,
     description="Give the final answer, once the results of the other tools are enough.",
@@ -27,8 +30,13 @@ def usable_tools(request: ModelRequest) -> list[ToolDefinition]:
     """A small model calls whatever it is offered, so it gets `read_result` only when told to."""
     messages = [*(message for message, _ in request.history), request.message]
     texts = (text for m in messages for text in (m.text, *(r.text for r in m.results)))
-    is_told = any(READ_RESULT in text for text in texts)
+    is_told = any(READ_RESULT in _without_offer(text) for text in texts)
     return [tool for tool in request.tools if is_told or tool.name != READ_RESULT]
+
+
+def _without_offer(text: str) -> str:
+    """A summary's original is not offered: the choice alone makes a small model copy its input."""
+    return _OFFER.sub(f"[{SUMMARY}]", text)
 
 
 class Constrained:
@@ -89,7 +97,9 @@ class Constrained:
         results = [section("tool_result", result.text) for result in message.results]
         may_go_on = results and self._has_choice
         nudge = f"Call the next tool that the task needs, or answer it: {task}" if may_go_on else ""
-        return Message(text=paragraphs(*results, nudge, message.text), files=message.files)
+        return Message(
+            text=paragraphs(*results, nudge, _without_offer(message.text)), files=message.files
+        )
 
     def _spelt(self, reply: Reply) -> Reply:
         calls = [

@@ -9,6 +9,8 @@ from emaos.documents.files import File
 from emaos.spec.format import MAX_RESULT_NESTING, Effort
 from emaos.spec.models import Guardrail, Tokens
 
+SUMMARY = "A summary."
+"""It opens the note on a handoff whose original can be read."""
 READ_RESULT = "read_result"
 ANSWER = "answer"
 """Structured output is a call to this tool, since that works on every model."""

@@ -9,7 +9,7 @@ from emaos.engine.assignment import Handoff
 from emaos.engine.job import StepJob
 from emaos.memory import asking
 from emaos.providers.markup import paragraphs, section
-from emaos.providers.messages import Message
+from emaos.providers.messages import SUMMARY, Message
 from emaos.spec.expressions import describe
 from emaos.spec.models import Model
 from emaos.steps.agent.overflow import READ, Overflow
@@ -48,7 +48,7 @@ def _result_text(job: StepJob, handoff: Handoff, overflow: Overflow) -> str:
     if handoff.summary:
         overflow.texts[result.source] = text
         way = f'call {READ.name} with id "{result.source}", offset 0'
-        note = f"[A summary. Only if it lacks a detail that you need, {way}]"
+        note = f"[{SUMMARY} Only if it lacks a detail that you need, {way}]"
         return f"{job.blobs.load(handoff.summary)}\n{note}"
     if len(text) > 100 and text in job.brief.text:
         return "\n".join(

@@ -9,4 +9,5 @@ def test_read_result_is_offered_only_once_a_text_was_cut():
 
     cut = CallResult(id="1", text='[9 more characters: call read_result with id "0.0", offset 5]')
     assert offered(Message(text="Review this.")) == []
+    assert offered(Message(text='Short.\n[A summary. Or call read_result with id "a"]\n')) == []
     assert offered(Message(results=[cut])) == offered(Message(text=cut.text)) == [READ]
