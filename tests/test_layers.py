@@ -76,6 +76,10 @@ def test_a_handler_imports_from_its_layers(paths_of, name):
         ("executor", "import emaos.providers.bedrock"),
         (
             "tools",
+            "from emaos_workflows.code_review.analysis import analyse; assert analyse({'a.py': 'eval(input())'}).findings",
+        ),
+        (
+            "tools",
             "import mcp, pypdfium2, emaos.toolhost.registry as r; assert r.Registry(None).tools",
         ),
     ],

@@ -134,6 +134,7 @@ def test_every_built_in_agent_has_a_suite():
         (name, agent)
         for name in project.workflows
         for agent in project.compile(name).workflows[name].agents
+        if not agent.endswith("-at-once")  # It has the instructions of the one it is named after.
     }
     assert {(loaded.workflow, loaded.agent) for loaded in suites} == agents
     for loaded in suites:

@@ -65,16 +65,14 @@ agents:
       max_tokens: 1500
       max_turns: 8
       critic: {checks: [review_has_evidence], attempts: 2}
-      output: &claims
+      output:
         type: object
-        required: [verdict, findings]
+        required: [findings]
         properties:
-          # Without it, a small model fills the list with whatever lines it sees.
-          verdict: &verdict {type: string, maxLength: 1000, description: "In one sentence: what is wrong, if anything"}
           findings: &findings
             type: array
             maxItems: 8
-            description: "Only the faults that the verdict names: {file, quote, line, title, explanation, severity, cwe, certain}"
+            description: "The worst first: {file, quote, line, title, explanation, severity, cwe, certain}"
             items:
               type: object
               required: [file, quote, line, title, explanation, severity, cwe, certain]
@@ -108,13 +106,21 @@ agents:
     <<: *reviewer
 
   # For a model that has failed the control question. It would use tools only to reread, repeat
-  # itself if asked again, and fill a longer list with noise.
+  # itself if asked again, and fill the list with noise unless it first gave a verdict.
   analyst-at-once:
     <<:
       - &at-once
         tools: []
         critic: null
-        output: {<<: *claims, properties: {verdict: *verdict, findings: {<<: *findings, maxItems: 3}}}
+        output:
+          type: object
+          required: [verdict, findings]
+          properties:
+            verdict: {type: string, maxLength: 1000, description: "In one sentence: what is wrong, if anything"}
+            findings:
+              <<: *findings
+              maxItems: 3
+              description: "Only the faults that the verdict names: {file, quote, line, title, explanation, severity, cwe, certain}"
       - *analyst
   security-at-once: {<<: [*at-once, *security]}
   tester-at-once: {<<: [*at-once, *tester]}
