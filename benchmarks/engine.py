@@ -137,12 +137,11 @@ def items(app: Harness, count: int = 1000) -> Figures:
     step = {"tool": "echo", "with": {"value": "${{ item }}"}}
     workflow = {"steps": [{"fan_out": {"over": "${{ input.items }}", "step": step}}]}
     app.run(workflow, {"items": [0] * 50})
-    memory, storage, began = megabytes(), stored(), time.perf_counter()
+    storage, began = stored(), time.perf_counter()
     run = app.client.wait(app.start(workflow, {"items": list(range(count))}))
     took = time.perf_counter() - began
     assert run.output == list(range(count)), json.dumps(run["error"])
-    held, kept = (megabytes() - memory) * 1000 / count, (stored() - storage) / 1000 / count
-    each = f"{held:.0f} kB of memory, {kept:.1f} kB stored"
+    each = f"{(stored() - storage) / 1000 / count:.1f} kB stored"
     yield (
         f"A fan-out of {count:,} tool items",
         f"{took:.0f} s; for each item {took / count * 1000:.0f} ms, {each}",
