@@ -1,15 +1,12 @@
-"""`python -m emaos_emulator.enclosure SOCKET COMMAND…`: runs a server that has no login.
+"""Runs a server that has no login, on the port of an inherited socket."""
 
-The server gets a network of its own, and a relay passes it its owner's connections to the
-inherited socket. Where the system allows no such network, the server takes the socket's port.
-"""
-
+import argparse
 import asyncio
 import fcntl
 import os
+import resource
 import socket
 import struct
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,17 +15,44 @@ from . import peers
 _SET_FLAGS, _UP = 0x8914, 1
 
 
-def main(listener: socket.socket, command: list[str]) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--private", action="store_true", help="admit the owner alone")
+    parser.add_argument("--file-bytes", type=int, help="the most that it may put in a file")
+    parser.add_argument("socket", type=int)
+    parser.add_argument("command", nargs="+")
+    asked = parser.parse_args()
+    with socket.socket(fileno=asked.socket) as listener:
+        if asked.private:
+            _admit_the_owner_alone(listener)
+    if asked.file_bytes is not None:
+        _limit_files(asked.file_bytes)
+    os.execv(asked.command[0], asked.command)
+
+
+def _admit_the_owner_alone(listener: socket.socket) -> None:
+    """The server gets a network of its own, and a relay passes it its owner's connections."""
     if peers.lookup() is peers.by_netlink and _can_leave():  # Its socket stays in this network.
         _leave_the_network()
         server = os.getpid()
         if os.fork() == 0:
             asyncio.run(_relay(listener, server))
-            return
+            os._exit(0)
     else:
         print("This system allows no private network: any user can reach this server.", flush=True)
-    listener.close()
-    os.execv(command[0], command)
+
+
+def _limit_files(size: int) -> None:
+    """Unlike a file's mode, this binds root too. The log is written by another process."""
+    source, sink = os.pipe()
+    if os.fork() == 0:
+        os.close(sink)
+        while data := os.read(source, 2**16):
+            os.write(1, data)
+        os._exit(0)
+    os.dup2(sink, 1)
+    os.dup2(sink, 2)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def _can_leave() -> bool:
@@ -77,4 +101,4 @@ async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> Non
 
 
 if __name__ == "__main__":
-    main(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
+    main()

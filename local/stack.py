@@ -25,7 +25,7 @@ from emaos.base.deployment import Deployment, Resources
 from emaos.project import Project
 from emaos.service import recover
 
-from . import embeddings, launcher, ollama, providers, template
+from . import embeddings, launcher, model_store, ollama, providers, template
 from .home import Home, Record
 from .inbox_recovery import recover_inbox
 from .launcher import Emulator
@@ -89,7 +89,7 @@ def connect() -> Deployment:
         if state.is_usable():
             return state.deployment()
         setup.library = library()
-        if setup.provider == "local" and ollama.has(setup.model):
+        if setup.provider == "local" and model_store.has(setup.model):
             setup.model_environment |= _reach_model(setup, state, home)
         emulator = Emulator.installed(enforce_iam=state.enforce_iam)
         return _run(emulator, template.synthesized(), setup, state, home)

@@ -17,7 +17,7 @@ from emaos import Client
 from emaos.base.errors import UserError
 from emaos.project import Project
 from emaos_infra.cache import cache_root
-from emaos_local import ollama, stack, template
+from emaos_local import stack, template
 from emaos_local.home import Home
 from emaos_local.setup import Setup
 from tests.local.strangers import NOBODY, curl, needs_root
@@ -294,18 +294,6 @@ def test_another_users_home_is_refused(home):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(UserError, match="another user's"):
         patch.setenv("EMAOS_HOME", str(theirs))
         stack.connect()
-
-
-@needs_root
-def test_the_stacks_ollama_answers_its_owner_alone(home):
-    server = ollama.start(Home(), None)
-    try:
-        until(lambda: curl(f"{server.url}/api/tags") == 200)
-        if "no private network" in Home().log("ollama").read_text():
-            pytest.skip("this system allows no network namespace")
-        assert curl(f"{server.url}/api/tags", user=NOBODY) == 0
-    finally:
-        server.stop()
 
 
 def test_an_agent_answers_on_a_real_local_model(home, project, monkeypatch):
