@@ -11,7 +11,17 @@ from pathlib import Path
 
 import uvicorn
 
-from . import admission, conditions, durability, housekeeping, lambdas, logins, machines, queries
+from . import (
+    admission,
+    conditions,
+    durability,
+    housekeeping,
+    lambdas,
+    logins,
+    machines,
+    multipart,
+    queries,
+)
 from .gateway import Gateway
 from .journal import Journal
 
@@ -29,6 +39,7 @@ def main(home: Path, listener: socket.socket) -> None:
         machines.install()
         queries.install()
         state = durability.install(journal := Journal(home / "data" / "journal.sqlite"))
+        multipart.install(home / "data" / "multipart")
         logins.install(home)
         housekeeping.start(home, functions, journal)
         gc.freeze()

@@ -128,7 +128,8 @@ class Permissions:
         self.index(grantee, "runs", BY_TENANT, "Query")
         _allow(grantee, ["states:SendTaskSuccess"], "*")  # A cancel wakes the steps that wait.
         uploads = self._storage.bucket.arn_for_objects("uploads/*")
-        _allow(grantee, ["s3:GetObject", "s3:PutObject"], uploads)
+        _allow(grantee, ["s3:GetObject", "s3:ListMultipartUploadParts", "s3:PutObject"], uploads)
+        _allow(grantee, ["s3:ListBucketMultipartUploads"], self._storage.bucket.bucket_arn)
 
     def serve_inbox(self, grantee: iam.IGrantable) -> None:
         self.start_runs(grantee)

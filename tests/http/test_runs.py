@@ -42,11 +42,28 @@ def test_a_repeated_start_is_one_run_and_a_later_put_cannot_change_its_file(api)
     fetch(upload["url"], "PUT", data=b"first")
     for _ in range(2):
         api.start("shout", {"files": [upload["file"]]}, id="once")
-    fetch(upload["url"], "PUT", data=b"other")
+    assert fetch(upload["url"], "PUT", data=b"other").status_code == 404
 
     assert api.wait("once")["output"]["text"] == "FIRST"
     assert api.post("/runs", workflow="echo", input={"value": 1}, id="once").status_code == 409
     assert len(api.get("/runs").json()["runs"]) == 1
+
+
+def test_an_uploads_address_ends_when_its_tenant_is_erased(app, api):
+    unused, used = (api.post("/uploads", name="a.txt").json() for _ in range(2))
+    assert fetch(used["url"], "PUT", data=b"early").status_code == 200
+    app.client.erase()
+    assert [fetch(u["url"], "PUT", data=b"late").status_code for u in (unused, used)] == [404, 404]
+    assert api.post("/runs", workflow="shout", input={"files": [used["file"]]}).status_code == 404
+
+
+@pytest.mark.parametrize("data", [b"", b"twice"])
+def test_an_upload_may_be_empty_and_named_twice(api, data):
+    file = api.upload("a.txt", data)
+    run = api.wait(api.start("echo", {"value": [file, file]}))
+    assert (
+        run["status"] == "complete" and json.dumps(run["output"]).count(f'"size": {len(data)}') == 2
+    )
 
 
 def test_only_deployed_workflows_start_and_a_broken_one_stops_no_other(app, api):

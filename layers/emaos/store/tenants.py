@@ -11,6 +11,7 @@ from emaos.store.blobs import USED
 from emaos.store.records import FORMAT, RunRecord
 from emaos.store.run_store import RunStore
 from emaos.store.table import Table, TableName
+from emaos.store.uploads import Uploads
 
 BY_TENANT, UNFINISHED_RUNS = "by_tenant", "unfinished"
 """The indexes of the runs table."""
@@ -51,7 +52,7 @@ class Tenant:
     def delete(self) -> int:
         """Returns how much there was. The runs table goes first: no work starts without a run."""
         keys = {"FilterExpression": "begins_with(pk, :own)", "ProjectionExpression": "pk, sk"}
-        found = 0
+        found = Uploads(self._deployment, self._name).abort_all()
         for table in _tables(self._deployment):
             table.delete(rows := list(table.pages("scan", keys, own=f"{self._name}#")))
             found += len(rows)

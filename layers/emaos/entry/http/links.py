@@ -1,14 +1,8 @@
 """Presigned URLs, which carry what is too large for a request or a response."""
 
-from emaos.base.deployment import Deployment
 from emaos.service import Service
 
 SECONDS = 900
-
-
-def to_put(deployment: Deployment, key: str, size: int | None) -> str:
-    length = {"ContentLength": size} if size else {}
-    return deployment.presigned("put_object", SECONDS, Key=key, **length)
 
 
 def to_get(service: Service, sha256: str) -> str:

@@ -12,6 +12,7 @@ from emaos.entry.http import links
 from emaos.entry.http.bodies import UPLOAD, NewUpload, Upload, UploadedFile
 from emaos.service import Service
 from emaos.service.inputs import check_file_size
+from emaos.store.uploads import Uploads
 
 # What one request can hash and store before API Gateway stops waiting for it.
 MAX_FILES, MAX_TOTAL_BYTES = 1000, 400_000_000
@@ -19,39 +20,35 @@ MAX_FILES, MAX_TOTAL_BYTES = 1000, 400_000_000
 
 def begin(service: Service, asked: NewUpload) -> Upload:
     file = UploadedFile.model_validate({UPLOAD: secrets.token_hex(16), "name": asked.name})
-    url = links.to_put(service.deployment, _key(service, file), asked.size)
+    url = Uploads(service.deployment, service.tenant).begin(file.id, asked.size, links.SECONDS)
     return Upload(url=url, expires_in=links.SECONDS, file=file)
 
 
 def claimed(service: Service, value: Any) -> Any:
-    """The value with a stored file for each upload, so that a later PUT cannot change the run."""
+    """The value with a stored file for each upload."""
     uploads: list[UploadedFile] = []
     _replaced(value, uploads.append)
     if not uploads:
         return value
     if len(uploads) > MAX_FILES:
         raise UserError(f"it has over {MAX_FILES:,} uploads", fix="give fewer", place="input")
-    s3, bucket = service.deployment.client("s3"), service.deployment.resources.bucket
+    stored = Uploads(service.deployment, service.tenant)
 
     def size_of(file: UploadedFile) -> int:
-        listed = s3.list_objects_v2(Bucket=bucket, Prefix=_key(service, file))
-        for found in listed.get("Contents", []):
-            check_file_size(found["Size"], file.name)
-            return int(found["Size"])
-        fix = "PUT its bytes to the upload's url first"
-        raise NotFound(f"there is no file '{file.name}'", fix=fix, place="input")
+        if (size := stored.finish(file.id)) is None:
+            fix = "PUT its bytes to the upload's url first"
+            raise NotFound(f"there is no file '{file.name}'", fix=fix, place="input")
+        check_file_size(size, file.name)
+        return size
 
-    def store(file: UploadedFile, size: int) -> dict[str, Any]:
-        found = s3.get_object(Bucket=bucket, Key=_key(service, file))
-        if found["ContentLength"] != size:
-            raise UserError("it changed while it was read", fix="try again", place=file.name)
-        return service.upload(file.name, found["Body"].read()).model_dump()
+    def store(file: UploadedFile) -> dict[str, Any]:
+        return service.upload(file.name, stored.read(file.id)).model_dump()
 
     sizes = in_parallel(size_of, uploads)
     if sum(sizes) > MAX_TOTAL_BYTES:
         cause = f"its uploads are over {MAX_TOTAL_BYTES // 10**6} MB in all"
         raise UserError(cause, fix="split them between runs", place="input")
-    files = iter(in_parallel(store, uploads, sizes))
+    files = iter(in_parallel(store, uploads))
     return _replaced(value, lambda _: next(files))
 
 
@@ -68,7 +65,3 @@ def _replaced(value: Any, change: Callable[[UploadedFile], Any]) -> Any:
         fix = "pass on the `file` that POST /uploads gave"
         raise UserError("an upload's reference is malformed", fix=fix, place="input") from invalid
     return change(file)
-
-
-def _key(service: Service, file: UploadedFile) -> str:
-    return f"uploads/{service.tenant}/{file.id}"
