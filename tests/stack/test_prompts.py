@@ -82,6 +82,21 @@ def test_a_rejected_patterns_agents_see_the_draft(app, pattern, reader):
     assert re.search(r"(?s)<previous_answer>.*FIRST DRAFT.*Too dull", app.calls(reader)[1]["text"])
 
 
+@pytest.mark.parametrize("is_own", [True, False])
+def test_an_item_gets_its_entry_of_the_fan_outs_own_list_and_of_no_other(app, is_own):
+    verdicts = [{"json": {"score": score, "feedback": "Too dull."}} for score in (0, 1)]
+    app.script(judge=verdicts, x=["OF X"], y=["OF Y"], z=[{"json": {"value": ["ONE", "TWO"]}}])
+    step = {"fan_out": {"over": ["x", "y"], "step": {"agent": "a", "task": "[[step=${{ item }}]]"}}}
+    other = {"depends_on": ["0"], "agent": "a", "task": "[[step=z]]", "output": {"type": "array"}}
+    judged = {
+        **(step if is_own else {"steps": [step, other]}),
+        "critic": {"rubric": "[[step=judge]]"},
+    }
+    assert app.run({"agents": AGENTS, "steps": [judged]}).status == "complete"
+    shown = re.findall(r"OF X|OF Y|ONE|TWO", app.calls("y")[1]["text"])
+    assert shown == (["OF Y"] if is_own else ["ONE", "TWO"])
+
+
 @pytest.mark.parametrize("at_once", [1, 20])
 def test_a_long_tool_loop_stays_below_the_dearer_tier_and_loses_no_result(app, at_once):
     pages = [use("page", number=n, length=30_000)["tool"] for n in range(20)]

@@ -43,9 +43,9 @@ def assign(batch: Batch, name: str, siblings: dict[str, Result]) -> Assignment:
     inherited = dict(context) | {"item": item or context.item, "caps": context.caps + own_cap}
     inherited |= {"steps": steps, "handoffs": _distinct(handoffs)}
     inherited["unhandled"] = sorted(unhandled - handled)
-    drafts = batch.store.blobs.load(context.draft) if item else None
-    if isinstance(drafts, list) and len(drafts) == len(schedule.items or []):
-        inherited["draft"] = batch.store.blobs.save(drafts[int(name)])
+    if schedule.has_draft_per_item:
+        blobs = batch.store.blobs
+        inherited["draft"] = blobs.save(blobs.load(context.draft)[int(name)])
     return Assignment(**inherited, step=step, overrides=child.overrides)
 
 

@@ -38,6 +38,8 @@ class Schedule(Stored):
     children: list[Child]
     items: list[Any] | None = None
     """With these, the one child stands for each of them."""
+    has_draft_per_item: bool | None = None
+    """The context's draft is a list of what these same items gave before."""
     limit: int | None = None
     quorum: int | None = None
     """Makes the items a vote, which stops once this many have voted and its winner is certain."""

@@ -74,10 +74,12 @@ def run(job: StepJob) -> Route:
         step = step.model_copy(update={"on_failure": "partial"})
     items = _items(job)
     may_stop_early = fan_out.merge == "vote" and len(items) <= MAX_RUNNING_COUNT
+    was_rejected = bool(job.record.feedback and job.draft)
     schedule = Schedule(
         context=job.child_context(),
         children=[Child(name="item", step=step)],
         items=items,
+        has_draft_per_item=(was_rejected and fan_out.merge == "list") or None,
         quorum=(fan_out.min_success or 0) if may_stop_early else None,
         limit=fan_out.max_concurrent,
     )
