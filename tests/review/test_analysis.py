@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from emaos_workflows.code_review.analysis import analyse, analyse_changes
+from emaos_workflows.code_review.analysis import analyse, analyse_changes, is_refuted
 
 from .files import changes
 
@@ -57,6 +57,15 @@ def test_a_query_that_a_caller_can_shape_is_found(body):
 )
 def test_one_of_the_programs_own_text_is_dismissed(body):
     assert serious(body) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("title", "is_ruled_out"), [("SQL injection", True), ("Log injection", False)]
+)
+def test_a_fixed_query_rules_out_no_other_kind_of_injection(title, is_ruled_out):
+    [found] = analyse({"a.py": f'{HEAD}    db.execute(f"SELECT a FROM {{x}}")'}).findings
+    claim = found.model_copy(update={"title": title, "cwe": None})
+    assert is_refuted(claim, f'{HEAD}    log(x, db.execute("SELECT 1"))') == is_ruled_out
 
 
 def test_what_ruff_cannot_parse_is_named_and_a_tests_password_is_no_secret():

@@ -61,6 +61,5 @@ class Changes:
             ]
         return self._changes[name]
 
-    def touch(self, name: str, lines: range) -> bool:
-        touched = (change.touched for change in self.of(name))
-        return any(part.start < lines.stop and lines.start < part.stop for part in touched)
+    def touch(self, name: str, *lines: int) -> bool:
+        return any(line in change.touched for change in self.of(name) for line in lines)

@@ -43,7 +43,7 @@ def gather(
         lines = range(claimed.line, claimed.line + claimed.evidence.count("\n") + 1)
         if same := _same_among(flagged[claimed.file], claimed, lines):
             _second(same, claimed, trust)
-        elif not changes.touch(claimed.file, lines):
+        elif not changes.touch(claimed.file, *lines):
             review.dismissed.append(claimed.dismissed("it is not part of the change"))
         elif analysis.is_refuted(claimed, repository.text(claimed.file)):
             review.dismissed.append(claimed.dismissed(analysis.ALL_FIXED))

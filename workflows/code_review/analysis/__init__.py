@@ -19,6 +19,7 @@ _SPLICED = re.compile(
     r"(?i:\b(select|insert|update|delete|exec|execsync|system)\b).*"
     r"""([$#]\{\s*[a-z]|["']\s*\+\s*[a-z])"""
 )
+_INJECTION = re.compile(r"(?i)\b(sql|command|shell|code)\W+injection")
 _parsed = lru_cache(8)(ruff.parsed)
 
 
@@ -29,10 +30,10 @@ def analyse_changes(changes: Changes, names: list[str]) -> Analysis:
     before = analyse({name: changes.base.text(old) for name, old in earlier.items()})
     known = Counter((f.file, f.rule, f.evidence) for f in before.findings)
     new = []
-    for f in sorted(now.findings, key=lambda f: changes.touch(f.file, range(f.line, f.line + 1))):
+    for f in sorted(now.findings, key=lambda f: changes.touch(f.file, f.line)):
         known[f.file, f.rule, f.evidence] -= 1
         new += [f] if known[f.file, f.rule, f.evidence] < 0 else []
-    cleared = [d for d in now.dismissed if changes.touch(d.file, range(d.line, d.line + 1))]
+    cleared = [d for d in now.dismissed if changes.touch(d.file, d.line)]
     return Analysis(findings=new, dismissed=cleared, gaps=now.gaps)
 
 
@@ -72,7 +73,7 @@ def is_borne_out(finding: Finding) -> bool:
 
 
 def _is_injection(finding: Finding) -> bool:
-    return finding.cwe in ("CWE-78", "CWE-89") or "injection" in finding.title.lower()
+    return finding.cwe in ("CWE-78", "CWE-89") or bool(_INJECTION.search(finding.title))
 
 
 def _finding(match: Match, line: str, found_by: str) -> Finding:

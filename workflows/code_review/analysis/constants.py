@@ -2,9 +2,10 @@
 
 import ast
 import re
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 _RUNNERS = {
     *("execute", "executemany", "executescript", "raw", "read_sql", "text"),
@@ -19,11 +20,10 @@ _FUNCTION = ast.FunctionDef | ast.AsyncFunctionDef
 
 def is_fixed_at(tree: ast.Module, line: int) -> bool:
     """True only if the statement there builds or runs a text, and all of that is fixed."""
-    around = [n for n in ast.walk(tree) if isinstance(n, ast.stmt) and _holds(n, line)]
-    if not around:
+    if not (around := list(_statements_at(tree, line))):
         return False
     functions = [node for node in around if isinstance(node, _FUNCTION)]
-    values = {name: v for part in (tree, *functions) for name, v in _bindings(part).items()}
+    values = ChainMap({}, *map(_bindings, [*reversed(functions), tree]))
     for name, allowed in _allow_lists(functions[-1].body if functions else [], line):
         values[name] = [allowed] if len(values.get(name, [])) == 1 else [None]
     statement = around[-1]
@@ -37,7 +37,7 @@ def is_fixed_at(tree: ast.Module, line: int) -> bool:
 
 @dataclass
 class _Scope:
-    values: dict[str, list[ast.expr | None]]
+    values: ChainMap[str, list[ast.expr | None]]
     """All that is ever put in each name. None is something unknown, such as a parameter."""
 
     def is_fixed(self, node: ast.AST | None) -> bool:
@@ -45,7 +45,7 @@ class _Scope:
             case ast.Constant():
                 return True
             case ast.Name(id=name) if name in self.values:
-                inner = _Scope({**self.values, name: []})  # It may be built from itself.
+                inner = _Scope(self.values.new_child({name: []}))  # It may be built from itself.
                 return all(map(inner.is_fixed, self.values[name]))
             case ast.Attribute(attr=name):
                 return name.isupper()
@@ -79,6 +79,7 @@ class _Scope:
         return is_string or (isinstance(node, ast.List) and self.is_fixed(node))
 
 
+@lru_cache(64)
 def _bindings(scope: ast.AST) -> dict[str, list[ast.expr | None]]:
     """Inner scopes count too, which can only make a name less fixed."""
     values: dict[str, list[ast.expr | None]] = defaultdict(list)
@@ -100,7 +101,7 @@ def _bindings(scope: ast.AST) -> dict[str, list[ast.expr | None]]:
             case ast.Global(names) | ast.Nonlocal(names):
                 for name in names:
                     values[name].append(None)
-    return values
+    return dict(values)
 
 
 def _allow_lists(body: list[ast.stmt], line: int) -> Iterator[tuple[str, ast.expr]]:
@@ -127,8 +128,14 @@ def _assigned(node: ast.AST) -> Iterator[tuple[ast.expr, ast.expr | None]]:
         yield node.target, node.value
 
 
-def _holds(statement: ast.stmt, line: int) -> bool:
-    return statement.lineno <= line <= (statement.end_lineno or statement.lineno)
+def _statements_at(node: ast.AST, line: int) -> Iterator[ast.stmt]:
+    """From the outermost in."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.ExceptHandler | ast.match_case):
+            yield from _statements_at(child, line)
+        elif isinstance(child, ast.stmt) and child.lineno <= line <= (child.end_lineno or 0):
+            yield child
+            yield from _statements_at(child, line)
 
 
 def _name(call: ast.Call) -> str:
