@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
@@ -188,10 +187,13 @@ class _Examiner:
         return run
 
     def _wait(self, run_id: str) -> Run:
-        while not self.stopped.is_set():
-            with suppress(TimeoutError):
-                return self.client.wait(run_id, timeout=2)
-        raise CancelledError
+        """Looks ever more seldom: a local model needs the processor that looking takes."""
+        store, pause = self.service.store(run_id), 0.05
+        while store.run().status == "running":
+            if self.stopped.wait(pause):
+                raise CancelledError
+            pause = min(pause * 1.2, 5)
+        return self.service.show(run_id)
 
 
 def _met_outage(run: Run) -> bool:
