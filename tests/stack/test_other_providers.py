@@ -113,3 +113,14 @@ def test_a_model_that_answers_in_prose_is_then_held_to_the_schema(app, server, m
     monkeypatch.setenv("EMAOS_MODEL", "chatty")
     assert app.run(WORKFLOW).output == {"city": "Lyon"}
     assert [bool(request.get("tools")) for request in server.requests] == [True, False]
+
+
+def test_a_rejected_answer_comes_back_as_the_models_own_turn(app, server, monkeypatch):
+    monkeypatch.setenv("EMAOS_PROVIDER", "ollama")
+    monkeypatch.setenv("EMAOS_MODEL", "chatty")
+    step = {"agent": "a", "task": "Where?", "critic": {"checks": "says_yes", "attempts": 2}}
+    app.run({"agents": {"a": {"temperature": [0, 0.8]}}, "steps": [step]})
+    assert [request["options"]["temperature"] for request in server.requests] == [0, 0.8]
+    asked, said, told = server.requests[1]["messages"]
+    assert (asked["content"], said["role"], said["content"]) == ("Where?", "assistant", "In Lyon.")
+    assert told["role"] == "user" and "<feedback>" in told["content"]

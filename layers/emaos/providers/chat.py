@@ -20,6 +20,8 @@ def to_langchain(
             status = "error" if result.is_error else "success"
             messages.append(ToolMessage(result.text, tool_call_id=result.id, status=status))
         messages += [HumanMessage(told)] if (told := content(message)) else []
+        if rejection := message.rejection:
+            messages += [AIMessage(rejection.draft), HumanMessage(rejection.feedback)]
         messages += [_said(reply)] if reply else []
     return messages
 

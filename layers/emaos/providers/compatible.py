@@ -30,7 +30,8 @@ _FIXES = {
 def prepare(model: Model, request: ModelRequest) -> Prepared:
     constrained = Constrained(usable_tools(request))
     plain = constrained.rewrite(request)
-    size = size_of(_content(plain.message))
+    rejection = plain.message.rejection
+    size = size_of(_content(plain.message), *(dict(rejection).values() if rejection else ()))
 
     def send() -> Reply:
         try:

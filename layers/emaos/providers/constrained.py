@@ -97,9 +97,8 @@ class Constrained:
         results = [section("tool_result", result.text) for result in message.results]
         may_go_on = results and self._has_choice
         nudge = f"Call the next tool that the task needs, or answer it: {task}" if may_go_on else ""
-        return Message(
-            text=paragraphs(*results, nudge, _without_offer(message.text)), files=message.files
-        )
+        text = paragraphs(*results, nudge, _without_offer(message.text))
+        return message.model_copy(update={"text": text, "results": []})
 
     def _spelt(self, reply: Reply) -> Reply:
         calls = [

@@ -55,12 +55,19 @@ class Reply(BaseModel):
         return self
 
 
+class Rejection(BaseModel):
+    draft: str
+    feedback: str
+
+
 class Message(BaseModel):
     """What the model is told in one turn."""
 
     text: str = ""
     files: list[File] = []
     results: list[CallResult] = []
+    rejection: Rejection | None = None
+    """Follows as two more turns: the model's earlier answer, and what was said of it."""
 
 
 class ModelRequest(BaseModel):

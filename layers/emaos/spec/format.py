@@ -30,6 +30,7 @@ OneOrMore = Annotated[
         json_schema_input_type=str | list[str],
     ),
 ]
+Temperature = Annotated[float, Field(ge=0, le=2)]
 Schema = dict[str, Any] | str
 """A JSON Schema, the name of a pydantic class, or an expression that gives a schema."""
 
@@ -105,7 +106,8 @@ class Agent(Strict):
     """What planners and colleagues are told about this agent."""
     output: Schema | None = None
     critic: Critic | None = None
-    temperature: float | None = Field(None, ge=0, le=2)
+    temperature: Temperature | Annotated[list[Temperature], Field(min_length=1)] | None = None
+    """A list moves to the next after each rejection."""
     tools: OneOrMore = []
     max_tokens: int = Field(4096, ge=1)
     max_turns: int = Field(20, ge=1, le=500)
@@ -118,6 +120,11 @@ class Agent(Strict):
     def given_tools(self) -> list[str]:
         """Those that come with other settings, whether or not `tools` lists them."""
         return ["delegate"] * bool(self.delegates) + ["recall", "remember"] * self.memory
+
+    def temperature_after(self, rejections: int) -> float | None:
+        if isinstance(ladder := self.temperature, list):
+            return ladder[min(rejections, len(ladder) - 1)]
+        return ladder
 
     @property
     def summary(self) -> str:

@@ -12,11 +12,12 @@ from emaos.engine import children, lifecycle
 from emaos.engine.assignment import Brief, Handoff, PlanRules
 from emaos.engine.job import StepJob
 from emaos.engine.ticket import Route
-from emaos.providers.markup import paragraphs, section
+from emaos.providers.markup import paragraphs
 from emaos.spec.checker import Checker
 from emaos.spec.expressions import describe
 from emaos.spec.format import OneOrMore, Step
 from emaos.steps import plan, roles
+from emaos.steps.agent import prompt
 from emaos.steps.kind import Kind, Phase
 from emaos.store.records import StepRecord
 
@@ -132,9 +133,8 @@ def _rejections(job: StepJob, count: int) -> str:
     if not (rejections := job.record.feedback[:count]):
         return ""
     room = min(model.room for model in job.definition.models.values()) // 4
-    report = section("previous_answer", clip(describe(job.blobs.load(rejections[-1].output)), room))
-    notes = (section("feedback", entry.text) for entry in rejections)
-    return paragraphs(report, "Your report was rejected:", *notes)
+    report = clip(describe(job.blobs.load(rejections[-1].output)), room)
+    return prompt.rejected("Your report", report, [entry.text for entry in rejections])
 
 
 PHASES = [

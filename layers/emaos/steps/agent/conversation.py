@@ -80,7 +80,7 @@ class Conversation:
             message=message,
             tools=tools,
             max_tokens=agent.max_tokens,
-            temperature=agent.temperature,
+            temperature=agent.temperature_after(len(self.job.feedback)),
             effort="high" if agent.thinking is True else agent.thinking or None,
             guardrail=self.job.definition.guardrail,
             shares_prefix=self.job.is_one_of_many,

@@ -9,19 +9,32 @@ from emaos.engine.assignment import Handoff
 from emaos.engine.job import StepJob
 from emaos.memory import asking
 from emaos.providers.markup import paragraphs, section
-from emaos.providers.messages import SUMMARY, Message
+from emaos.providers.messages import SUMMARY, Message, Rejection
 from emaos.spec.expressions import describe
 from emaos.spec.models import Model
 from emaos.steps.agent.overflow import READ, Overflow
 
 SHARED_DRAFT_LENGTH = 2000
+_ANOTHER = "Find the cause, and give a different answer."
 
 
 def opening(job: StepJob, model: Model, overflow: Overflow, earlier_calls: str) -> Message:
     task = job.brief.text if job.brief.text.strip() else "(The task is empty.)"
-    given = [asking.opening(job), *handoffs(job, model, overflow), _feedback(job, overflow)]
-    text = paragraphs(*given, earlier_calls, task)
-    return Message(text=text, files=files(job))
+    given, draft = [asking.opening(job), *handoffs(job, model, overflow)], _draft(job, overflow)
+    if draft and _needs_turns(job, model):
+        said = paragraphs("That answer was rejected:", *_notes(job.feedback), _ANOTHER)
+        text, rejection = paragraphs(*given, task), Rejection(draft=draft, feedback=said)
+        return Message(text=text, files=files(job), rejection=rejection)
+    whose = "" if job.record.feedback else " at the work that your task is part of"
+    feedback = rejected(f"An earlier attempt{whose}", draft, job.feedback)
+    return Message(text=paragraphs(*given, feedback, earlier_calls, task), files=files(job))
+
+
+def rejected(what: str, draft: str, feedback: list[str]) -> str:
+    if not feedback:
+        return ""
+    previous = draft and section("previous_answer", draft)
+    return paragraphs(previous, f"{what} was rejected. Put this right:", *_notes(feedback))
 
 
 def files(job: StepJob) -> list[File]:
@@ -91,16 +104,22 @@ def _handoff(job: StepJob, handoff: Handoff, text: str) -> str:
     )
 
 
-def _feedback(job: StepJob, overflow: Overflow) -> str:
-    if not job.feedback:
+def _draft(job: StepJob, overflow: Overflow) -> str:
+    if not job.feedback or (draft := job.blobs.load(job.draft)) is None:
         return ""
-    is_own, draft = bool(job.record.feedback), job.blobs.load(job.draft)
-    is_shared = job.assignment.item and not is_own  # Every item would be sent all of it.
+    is_shared = job.assignment.item and not job.record.feedback  # Each would be sent all of it.
     length = min(overflow.part_length, SHARED_DRAFT_LENGTH) if is_shared else overflow.part_length
-    previous = "" if draft is None else overflow.opening("previous_answer", describe(draft), length)
-    whose = "" if is_own else " at the work that your task is part of"
-    return paragraphs(
-        previous and section("previous_answer", previous),
-        f"An earlier attempt{whose} was rejected. Put this right:",
-        *(section("feedback", text) for text in dict.fromkeys(job.feedback)),
-    )
+    return overflow.opening("previous_answer", describe(draft), length)
+
+
+def _needs_turns(job: StepJob, model: Model) -> bool:
+    """A small model copies a draft that is quoted to it, and mends one that it seems to have said.
+
+    With tools, such a turn would show it answering without them.
+    """
+    has_tools = job.agent.tools or job.agent.given_tools
+    return model.provider != "bedrock" and bool(job.record.feedback) and not has_tools
+
+
+def _notes(feedback: list[str]) -> list[str]:
+    return [section("feedback", text) for text in dict.fromkeys(feedback)]
