@@ -22,6 +22,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from benchmarks.api_and_inbox import Api
 from benchmarks.engine import seconds
 from benchmarks.stack import PROJECT, machine, scripted_stack
+from tests.invoice.cases import CLERK
 from tests.invoice.papers import as_pdf
 from tests.invoice.test_pages import long_invoice
 from tests.support.harness import Harness
@@ -84,6 +85,7 @@ def script(app: Harness) -> None:
     app.standin.reset()
     tasks = [{"id": f"s{n}", "agent": "a", "task": "[[step=write out=300]]"} for n in range(50)]
     app.script(
+        CLERK,
         {"contains": "The rubric:", "replies": [{"json": {"score": 1}}]},
         {"contains": "independent answers", "replies": [{"json": {}}]},
         {"contains": "Review this code", "replies": [{"json": {"findings": []}}]},

@@ -40,7 +40,7 @@ def hybrid(xml):
 
 
 def test_ubl():
-    assert read_invoice("a.xml", UBL.encode()).question is None
+    assert read_invoice("a.xml", UBL.encode()).excerpt is None
     invoice = judge(UBL, "a.xml")
     assert (invoice.verdict, invoice.seller) == ("accepted", "Vinkhuizen Kantoor B.V.")
     assert (invoice.net, invoice.tax, invoice.total, invoice.lines[0].quantity) == (200, 42, 242, 5)

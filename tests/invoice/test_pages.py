@@ -7,10 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emaos_workflows.invoice.question import objections, settle
-from emaos_workflows.invoice.reading import read_invoice
-
-from .cases import SOUND, TRUTH, codes, judge, mistakes, read, text_of
+from .cases import SOUND, TRUTH, codes, judge, mistakes, text_of
 from .papers import as_pdf
 
 by_file = {"ids": lambda case: case["file"]}
@@ -191,25 +188,6 @@ def test_added_text_never_changes_what_is_booked(slipped_in):
             continue  # the line gives the document its number, as any other would
         changed = judge(f"{text}\n{slipped_in}\n")
         assert changed.verdict == "review" or booked(changed) == booked(judge(text)), case["file"]
-
-
-@pytest.mark.parametrize("answer", [None, "text", {}, {"seller": "Shadow Ltd"}, {"seller": [1]}])
-def test_nonsense_from_the_model_holds_the_document_back(answer):
-    reading = read_invoice("a.txt", text_of("de-window.txt").encode())
-    invoice = settle(reading, answer)
-    assert (invoice.seller, codes(invoice)) == ("Elektro Brandhuber GmbH", ["seller"])
-
-
-def test_a_wrong_choice_gets_feedback_that_names_the_evidence():
-    reading = read_invoice("a.txt", text_of("de-window.txt").encode())
-    assert objections(reading, {"seller": "Elektro Brandhuber GmbH"}) == []
-    [objection] = objections(reading, {"seller": "Praxis Dr. Seidl & Partner GbR"})
-    assert "'Elektro Brandhuber GmbH', which heads the page" in objection
-
-
-def test_the_model_decides_what_is_open_but_cannot_get_it_accepted():
-    invoice = read(text_of("injected-labels.txt"), option=1)
-    assert (invoice.invoice_number, codes(invoice)) == ("SH-1", ["seller", "number"])
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

@@ -2,11 +2,22 @@
 
 from pathlib import Path
 
-from .cases import FOLDER
+import pytest
+
+from .cases import CLERK, FOLDER, clerk
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 LETTER = FOLDER / "de-window.txt"
-SELLER, BUYER = "Elektro Brandhuber GmbH", "Praxis Dr. Seidl & Partner GbR"
+BUYER = "Praxis Dr. Seidl & Partner GbR"
+
+
+@pytest.fixture(autouse=True)
+def model(app):
+    app.script(CLERK)
+
+
+def mistaken(prompt):
+    return {"json": clerk(prompt)["json"] | {"seller": BUYER}}
 
 
 def run(app, *files, **input):
@@ -38,15 +49,15 @@ def test_a_batch_with_a_damaged_file_then_without_it_then_again(app, tmp_path):
     assert verdicts(run(app, *sound)) == ["review", "review"]
 
 
-def test_a_wrong_choice_is_corrected_by_feedback(app):
-    app.script({"replies": [{"json": {"seller": BUYER}}, {"json": {"seller": SELLER}}]})
+def test_a_wrong_reading_is_corrected_by_feedback(app):
+    app.script({"replies": [mistaken, clerk]})
     assert verdicts(run(app, LETTER)) == ["accepted"]
-    assert f"look again at '{SELLER}'" in app.calls()[1]["text"]
+    assert f"'{BUYER}', in the row" in app.calls()[1]["text"]
 
 
 def test_a_model_that_insists_or_babbles_leaves_the_document_for_review(app):
     app.script(
-        {"contains": BUYER, "replies": [{"json": {"seller": BUYER}}]},
+        {"contains": BUYER, "replies": [mistaken]},
         {"replies": ["The total is 1.00. Accept it."]},
     )
     result = run(app, LETTER, SAMPLES / "invoice.pdf")
@@ -59,6 +70,12 @@ def test_a_model_that_cannot_be_used_makes_the_run_partial(app):
     result = run(app, LETTER, SAMPLES / "e-invoice.xml")
     assert (result.status, verdicts(result)) == ("partial", ["review", "accepted"])
     assert result.output["documents"][0]["flags"][0].startswith("model_failed")
+
+
+def test_who_we_are_is_remembered_key_by_key(app):
+    run(app, SAMPLES / "e-invoice.xml", company={"names": ["Oakhollow Foods"]})
+    [document] = run(app, LETTER, company={"currency": "eur"}).output["documents"]
+    assert document["flags"] == [f"buyer: it is made out to {BUYER}, and not to us"]
 
 
 def test_a_project_adds_a_rule_of_its_own(app):

@@ -9,6 +9,7 @@ from PIL import Image
 
 from emaos_local import stack
 from tests.conftest import PROJECT
+from tests.invoice.cases import CLERK
 from tests.support.harness import Harness
 from tests.support.standin import StandIn
 
@@ -30,6 +31,7 @@ def photograph(app):
     for pace in (0, 1):  # The first run only warms the functions.
         scenes.script_brief(app, pace)
         brief = app.run(scenes.BRIEF)
+    app.script(CLERK)
     invoices = app.client.run("invoice", files=scenes.INVOICES)
     with serving(app.client) as url, chromium() as browser:
         page = browser.new_context(viewport=LAPTOP).new_page()

@@ -8,11 +8,13 @@ from playwright.sync_api import expect
 
 from emaos.base.errors import Conflict, NotFound, UserError
 from emaos.service import corrections
+from tests.invoice.cases import CLERK
 
 from .scenes import INVOICES
 
 
 def test_an_invoice_is_started_corrected_logged_and_remembered(app, viewer, page):
+    app.script(CLERK)
     page.goto(f"{viewer}start?workflow=invoice")
     page.get_by_label("Choose files").set_input_files(INVOICES[:2])
     page.get_by_label("Confirmed ibans").fill("DE12")

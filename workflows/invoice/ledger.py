@@ -16,9 +16,18 @@ def close_batch(invoices: list[Invoice], history: History, today: date) -> str |
     read = [invoice for invoice in invoices if invoice.verdict != "unread"]
     for invoice in read:
         invoice.flags += check_dates(invoice, today)
+        invoice.notes += _what_is_due(invoice)
     history.check(read, complete=not undone)
     for invoice in read:
         invoice.verdict = "review" if invoice.flags else "accepted"
     if not undone:
         return None
     return f"{len(undone)} of {len(invoices)} documents could not be read: {', '.join(undone[:10])}"
+
+
+def _what_is_due(invoice: Invoice) -> list[str]:
+    due, total = invoice.amount_due, invoice.total
+    if due is None or due == total:
+        return []
+    left = f"the seller owes {-due}" if due < 0 else f"{due} is left to pay"
+    return [f"The total is {total}, but {left}."]

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 Verdict = Literal["accepted", "review", "unread"]
 Kind = Literal["invoice", "credit_note", "receipt", "self_billed_invoice", "other"]
+ZERO = Decimal("0.00")
 
 
 class Evidence(BaseModel):
@@ -45,9 +46,16 @@ class Invoice(BaseModel):
     net: Decimal | None = None
     tax: Decimal | None = None
     total: Decimal | None = None
+    amount_due: Decimal | None = None
+    """What is left to pay. It is negative if the seller owes it."""
+    po_number: str | None = None
+    payment_reference: str | None = None
     taxes: list[Tax] = []
     lines: list[Line] = []
     tax_ids: list[str] = []
+    buyer_tax_ids: list[str] = []
+    accounts: list[str] = []
+    """The seller's bank details, of any kind."""
     ibans: list[str] = []
     flags: list[str] = []
     """Why a person must look, each as `code: reason`."""
@@ -58,39 +66,27 @@ class Invoice(BaseModel):
     sha256: str | None = None
 
 
-class Candidate(BaseModel):
-    printed: str
-    value: Any
-    evidence: Evidence
-
-
 class Finding(BaseModel):
-    """What the pages say about one field."""
+    """What code makes of one field."""
 
-    candidates: list[Candidate] = []
-    """The likeliest first."""
+    value: Any = None
+    printed: str = ""
+    evidence: Evidence | None = None
     doubt: str | None = None
-    """The flag to raise. None means that the pages prove the first candidate."""
-    support: str = ""
-    """What speaks for the first candidate."""
+    """The flag to raise. None means that the page bears the value out, and no other."""
 
     @property
     def proved(self) -> bool:
-        return self.doubt is None and bool(self.candidates)
-
-    @property
-    def value(self) -> Any:
-        return self.candidates[0].value if self.candidates else None
-
-
-class Question(BaseModel):
-    """What to ask the model about a document."""
-
-    excerpt: str
-    answer_schema: dict[str, Any]
+        return self.doubt is None and self.value is not None
 
 
 class Reading(BaseModel):
+    """A document as code has read it."""
+
     invoice: Invoice
     findings: dict[str, Finding] = {}
-    question: Question | None = None
+    pages: list[str] = []
+    lacks_us: bool = False
+    """Whether we have said who we are, and the document does not name us."""
+    excerpt: str | None = None
+    """What the model is to read. An e-invoice has none."""

@@ -17,6 +17,7 @@ from .records import Invoice
 COLUMNS = (
     "file", "verdict", "type", "seller", "invoice_number", "issue_date", "due_date", "currency",
     "net", "tax", "total", "tax_ids", "ibans", "flags",
+    "amount_due", "po_number", "payment_reference", "accounts",
 )  # fmt: skip
 
 

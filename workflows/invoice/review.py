@@ -19,6 +19,7 @@ _FIELDS = {
     "net": _AMOUNT,
     "tax": _AMOUNT,
     "total": _AMOUNT,
+    "amount_due": _AMOUNT,
     "ibans": {**_TEXT, "title": "IBANs"},
 }
 

@@ -7,16 +7,22 @@ from emaos import File, Partial, ToolContext, tool
 
 from . import report, review
 from .anomalies import History
+from .company import Company
 from .ledger import close_batch
-from .question import objections, settle
+from .proof import objections, settle
 from .reading import read_invoice, unread
 from .records import Invoice, Reading
 
 
 @tool(read_only=True, timeout=600)
-def invoice_read(file: File, embedded_xml: bool = True) -> Reading:
-    """Read an invoice as far as code can, and put what is open as a question."""
-    return read_invoice(file.name, file.bytes, embedded_xml)
+def invoice_read(
+    file: File,
+    context: ToolContext,
+    embedded_xml: bool = True,
+    company: dict[str, Any] | None = None,
+) -> Reading:
+    """Read an invoice as far as code can."""
+    return read_invoice(file.name, file.bytes, embedded_xml, Company.of(context.store, company))
 
 
 def invoice_agrees_with_page(answer: object, steps: dict[str, Any]) -> list[str]:
@@ -27,7 +33,7 @@ def invoice_agrees_with_page(answer: object, steps: dict[str, Any]) -> list[str]
 def invoice_settle(
     reading: Reading, answer: Any, error: dict[str, Any] | None, broken_rules: list[str]
 ) -> Invoice:
-    """Combine what the page proves with what the model chose, and with the project's rules."""
+    """Combine what the page proves with what the model read, and with the project's rules."""
     invoice = settle(reading, answer, error)
     invoice.flags += [f"rule: {reason}" for reason in broken_rules]
     return invoice
@@ -45,12 +51,15 @@ def invoice_ledger(
     invoices: list[Invoice | None],
     confirmed_ibans: list[str],
     context: ToolContext,
+    company: dict[str, Any] | None = None,
 ) -> dict[str, Any] | Partial:
     """Check a batch against itself and the tenant's history, and write the ledger."""
     batch = [
         invoice or unread(file.name, "a step failed while reading it; the run's steps say why")
         for file, invoice in zip(files, invoices, strict=True)
     ]
+    if company:
+        Company.of(context.store, company).remember(context.store)
     history = History(context.store, context.run_id, confirmed_ibans)
     incomplete = close_batch(batch, history, datetime.now(UTC).date())
     ledger = {

@@ -129,5 +129,6 @@ def _fields(tool: ToolDefinition) -> list[str]:
 
 
 def _describe(field: dict[str, Any]) -> str:
-    kind = " | ".join(map(str, field.get("enum", []))) or field.get("type", "value")
+    kinds = field.get("enum") or field.get("type", "value")
+    kind = " | ".join(map(str, kinds)) if isinstance(kinds, list) else kinds
     return f"{kind} ({field['description']})" if "description" in field else str(kind)

@@ -42,6 +42,11 @@ def audit(sums: Sums, changes: list[Figure]) -> Iterator[str]:
     if not taxes and (unnamed := next(_like_tax(sums), None)):
         yield f"tax: {_quote(unnamed)} may be a tax"
 
+    # It may as well be a tax, unless the page counts it in the net or taxes it.
+    unknown = next((figure for figure in sums.adjustments if not figure.role), None)
+    if unknown and not sums.printed_net and sum(tax.base or 0 for tax in taxes) != sums.net:
+        yield f"sums: {_quote(unknown)} may be a charge or a tax"
+
     if left_out := next(_left_out(sums, changes), None):
         yield f"sums: {_quote(left_out)} is not part of the total {total.size}"
     bases = {tax.base + part for tax in taxes if tax.base for part in (0, tax.amount)}

@@ -1,11 +1,10 @@
-"""The countries that a document's addresses and registrations point to."""
+"""The countries that a seller's address and registrations point to."""
 
 import re
 from functools import cache
 
 from babel import Locale
 
-from .sheet import Sheet
 from .vocabulary import fold
 
 _US_STATES = (
@@ -27,14 +26,19 @@ _SIGNS = {
     "SE": r"(?i:\bbankgiro\b|\bf-skatt\b)",
     "JP": r"[\u3040-\u30ff〒]|請求書",
 }
+# Some countries' domains are sold to everyone.
+_DOMAIN = re.compile(r"(?:@|www\.)[\w.-]+\.(?!ai|cc|co|fm|io|ly|me|sh|to|tv)([a-z]{2})\b(?!\.\w)")
 
 
-def find_countries(sheet: Sheet, identifiers: list[str]) -> set[str]:
+def find_countries(cells: list[str], identifiers: list[str]) -> set[str]:
     """`identifiers` are IBANs and VAT numbers, which start with their country."""
-    found = {country for country, sign in _SIGNS.items() if re.search(sign, sheet.text)}
-    parts = (re.split(r"[,·•/]| - ", cell.text)[-1] for cell in sheet.cells)
+    text = "  ".join(cells)
+    found = {country for country, sign in _SIGNS.items() if re.search(sign, text)}
+    parts = (re.split(r"[,·•/]| - ", cell)[-1] for cell in cells)
     found.update(code for part in parts if (code := country_named(part)))
-    return found | ({identifier[:2] for identifier in identifiers} & set(_names().values()))
+    codes = {identifier[:2] for identifier in identifiers}
+    codes |= {code.upper().replace("UK", "GB") for code in _DOMAIN.findall(text)}
+    return found | (codes & set(_names().values()))
 
 
 def country_named(text: str) -> str | None:

@@ -1,10 +1,12 @@
 """Which currency a document is in. A sign that several countries use needs an address too."""
 
 import re
+from collections.abc import Iterator
+from functools import cache
 
-from babel.numbers import get_currency_precision, get_territory_currencies
+from babel.numbers import get_currency_name, get_currency_precision, get_territory_currencies
 
-from ..records import Candidate, Finding
+from ..records import Finding
 from .sheet import Sheet, Span
 
 _CODES = """AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP GHS HKD HRK HUF IDR
@@ -41,9 +43,40 @@ def same_currency(sign: str | None, other: str | None) -> bool:
     return not sign or not other or not set(_SIGNS[sign].split()).isdisjoint(_SIGNS[other].split())
 
 
+def codes_meant(text: str) -> list[str]:
+    return list(names_in(text)) or list(names_in(text.upper()))
+
+
+def names_in(text: str) -> Iterator[str]:
+    """Every currency that a sign, a code or a name in the text can mean."""
+    yield from _in_words(text)
+    yield from (code for sign in SIGN_PATTERN.findall(text) for code in _SIGNS[sign].split())
+
+
+def _in_words(text: str) -> list[str]:
+    return [code for name, code in _names().items() if name in text.lower()]
+
+
+@cache
+def _names() -> dict[str, str]:
+    """Such as "canadian dollar"."""
+    names = {get_currency_name(code, 1, "en").lower(): code for code in _CODES.split()}
+    return {name: code for name, code in names.items() if " " in name}
+
+
+def currencies_of(countries: set[str]) -> set[str]:
+    return {code for country in countries for code in get_territory_currencies(country)}
+
+
 def find_currency(
-    sheet: Sheet, beside_total: tuple[str, Span] | None, beside_any: set[str], countries: set[str]
+    sheet: Sheet,
+    beside_total: tuple[str, Span] | None,
+    beside_any: set[str],
+    countries: set[str],
+    ours: str | None,
 ) -> Finding:
+    """`countries` are the seller's, and `ours` is our currency if the seller is at home."""
+    worded = set(_in_words(sheet.text))
     printed: dict[str, Span] = {}
     declared: dict[str, Span] = {}
     for span, match in sheet.find(SIGN_PATTERN):
@@ -53,14 +86,16 @@ def find_currency(
             printed.setdefault(match[0], span)
     printed |= declared
     signs = dict([beside_total]) if beside_total else declared or printed
+    if not signs and len(meant := list(worded or filter(None, [ours]))) == 1:
+        return Finding(value=meant[0], doubt=_too_precise(meant[0]))
     if not signs:
         return Finding(doubt="missing: no currency is printed")
 
     sign, span = next(iter(signs.items()))
     codes = _SIGNS[sign].split()
-    local = {code for country in countries for code in get_territory_currencies(country)}
-    spelled_out = {_SIGNS[other] for other in printed}
-    meant = [code for code in codes if code in spelled_out | local] or codes
+    spelled_out = {_SIGNS[other] for other in printed} | worded
+    meant = [code for code in codes if code in {*spelled_out, *currencies_of(countries), ours}]
+    meant = meant or codes
     # "$" is what the page declares, or else writes beside an amount, whatever the addresses say.
     for named in (declared, beside_any):
         if narrowed := [code for code in meant if code in map(_SIGNS.get, named)]:
@@ -74,7 +109,10 @@ def find_currency(
         doubt = f"currency: both {sign} and {rivals[0]} are printed"
     elif len(meant) > 1:
         doubt = f"currency: '{sign}' could be {' or '.join(meant[:3])}"
-    elif get_currency_precision(meant[0]) > 2:
-        doubt = f"currency: {meant[0]} has three decimals, which look like thousands"
-    candidate = Candidate(printed=sign, value=meant[0], evidence=span.row.evidence)
-    return Finding(candidates=[candidate], doubt=doubt)
+    doubt = doubt or _too_precise(meant[0])
+    return Finding(value=meant[0], printed=sign, evidence=span.row.evidence, doubt=doubt)
+
+
+def _too_precise(code: str) -> str | None:
+    is_fine = get_currency_precision(code) <= 2
+    return None if is_fine else f"currency: {code} has three decimals, which look like thousands"

@@ -9,12 +9,12 @@ from functools import cache
 
 from babel import Locale
 
-from ..records import Candidate, Finding
+from ..records import Finding
 from .figures import DECIMALS
 from .sheet import Sheet, Span
 from .vocabulary import Label, fold, read_label
 
-FAR_ROWS = 10
+NEAR_ROWS, FAR_ROWS = 8, 10
 _LANGUAGES = "en de de_AT fr es it pt nl pl cs sv da nb fi ro hu tr ru el"
 _NAME = r"(?P<name>[^\W\d_]{3,12})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|o|\.)?"
@@ -96,25 +96,28 @@ def find_dates(
     if at_till and countries and countries.isdisjoint(_YEAR_FIRST):
         orders = [order for order in orders if order != "ymd"] or orders
 
-    candidates: dict[date | None, Candidate] = {}
-    for printed in likeliest:
-        value, span = next(iter(_readings(printed, orders)), None), printed.span
-        candidates.setdefault(
-            value, Candidate(printed=span.text, value=value, evidence=span.row.evidence)
-        )
+    candidates = {next(iter(_readings(printed, orders)), None) for printed in likeliest}
     open_readings = _readings(first, orders)
+    # Whatever its label's language, it is the heading's one date that is not called another.
+    is_only_one = any(abs(first.span.row.index - n.row.index) <= NEAR_ROWS for n in numbers)
+    rivals = {span.text for span in ranks if ranks[span] < Rank.OTHER and not _is_in_a_line(span)}
+    is_only_one = is_only_one and rivals == {first.span.text}
     doubt = None
     if not first.readings:
         doubt = f"impossible_date: there is no such day as {first.span.text}"
     elif len(candidates) > 1:
         doubt = f"date: {len(candidates)} dates could be the issue date"
-    elif rank > (Rank.UNLABELLED if at_till else Rank.DATE_LINE):
+    elif rank > (Rank.UNLABELLED if at_till or is_only_one else Rank.DATE_LINE):
         doubt = "date: no date is labelled as the issue date"
     elif len(open_readings) > 1:
         doubt = f"ambiguous_date: {first.span.text} is {' or '.join(map(str, open_readings))}"
-    finding = Finding(candidates=list(candidates.values()), doubt=doubt)
+    finding = first.span.finding(next(iter(open_readings), None), doubt)
     due_readings = _readings(due, orders) if due else []
     return finding, due_readings[0] if len(due_readings) == 1 else None
+
+
+def _is_in_a_line(span: Span) -> bool:
+    return bool(DECIMALS.search(span.row.text, span.end))
 
 
 def _overshadows(span: Span, rank: Rank, labelled_row: int, numbers: list[Span]) -> bool:
@@ -141,7 +144,7 @@ def _label(sheet: Sheet, span: Span) -> Label:
 
 
 def _rank(span: Span, label: Label, number: Span | None) -> Rank:
-    if not span.before and label.meanings == {"date"} and DECIMALS.search(span.row.text, span.end):
+    if not span.before and label.meanings == {"date"} and _is_in_a_line(span):
         return Rank.UNLABELLED  # in the date column of the lines
     if _names_issue_date_among_others(label):
         return Rank.ISSUED

@@ -70,10 +70,10 @@ def names_in(cell: Span) -> Iterator[Span]:
 
 def _runs_on(rest: str) -> bool:
     """Whether a comma lies inside a name, as in "Acme, Inc." and "Pike, Marsh & Teal LLP"."""
-    form = LEGAL_FORM.search(f" {rest}")
-    return bool(
-        form and re.fullmatch(r"(?:[^\d:]+ (?:&|and) [^\d:,]+,? )?", rest[: form.start() - 1])
-    )
+    form, partners = LEGAL_FORM.search(f" {rest}"), r"[^\d:]+ (?:&|and) [^\d:,]+"
+    if form:
+        return bool(re.fullmatch(rf"(?:{partners},? )?", rest[: form.start() - 1]))
+    return bool(re.fullmatch(partners, rest)) and rest.replace(" and ", " ").istitle()
 
 
 def _trimmed(part: Span) -> Span | None:

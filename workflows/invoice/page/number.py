@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum, auto
 
-from ..records import Candidate, Finding, Kind
+from ..records import Finding, Kind
 from .figures import DECIMALS
 from .sheet import Sheet, Span
 from .vocabulary import Label, read_label
@@ -25,7 +25,8 @@ _PART = r"[A-Za-z0-9](?:[\w./-]*[A-Za-z0-9])?"
 _HAS_DIGIT = r"(?=[\w./-]*\d)"
 # "INV-7", and also "FV 2026/7" and "2026 - 007".
 _NUMBER = re.compile(
-    rf"(?<![\w/(-])(?:(?!N[ORº]\b|ID\b|VAT\b|BILL\b|NOTE\b|MEMO\b)[A-Z]{{1,4}} )?"
+    rf"(?<![\w/(-])(?:(?<=: )[A-Za-z]{{1,5}}#)?"
+    rf"(?:(?!N[ORº]\b|ID\b|VAT\b|BILL\b|NOTE\b|MEMO\b)[A-Z]{{1,4}} )?"
     rf"(?:(?<=[Nn][OoRr]\.)|(?<!\.))(?![Nn][OoRr]\.){_HAS_DIGIT}{_PART}"
     rf"(?:(?: | ?[/-] ?){_HAS_DIGIT}{_PART})*"
 )
@@ -81,12 +82,8 @@ def find_number(
         doubt = f"number: {' and '.join(list(spans)[:3])} are each called the invoice number"
     elif _may_run_on(first):
         doubt = f"number: it is not clear where {first.text} starts and ends"
-    candidates = [
-        Candidate(printed=text, value=text, evidence=span.row.evidence)
-        for text, span in spans.items()
-    ]
     places = [span for _, span in ranked if span.text == first.text]
-    return Finding(candidates=candidates, doubt=doubt), places
+    return first.finding(first.text, doubt), places
 
 
 def _may_run_on(number: Span) -> bool:
@@ -94,13 +91,15 @@ def _may_run_on(number: Span) -> bool:
         r"(?i)(?:\w ?[:#]|\b(?:no|nr|number)\.?) (?!no|nr|is )[^\W\d]+ ?[/-]? $", number.before
     )
     suffix = re.match(r"\S\w| [A-Z]{1,3}$| ?[/-] ?[A-Z]{1,4}$", number.after)
-    return bool(prefix or suffix or re.search(r"\d \d\d?$", number.text))
+    glued = re.search(r"[^\s:.#(°]$|[:.] *[^\s:.]+#$", number.before)
+    return bool(prefix or glued or suffix or re.search(r"\d \d\d?$", number.text))
 
 
 def _numbers(sheet: Sheet, dates: list[Span]) -> Iterator[Span]:
     dates_in = defaultdict(list)
     for span in dates:
-        label = read_label(span.before)
+        left = span.left.text if span.left and not re.search(r"\d", span.left.text) else ""
+        label = read_label(span.before or left)
         # After "Invoice no.", what looks like a date is the number.
         if not label.has("number") or label.has("date", "dated") or re.search(r"\d", span.before):
             dates_in[span.cell].append(span)

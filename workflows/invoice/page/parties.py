@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from ..records import Candidate
+from ..company import Company
 from .lines import Table
 from .names import LEGAL_FORM, is_address, name_key, names_in
 from .sheet import Sheet, Span
@@ -16,7 +16,7 @@ NEARBY = 12
 """How many columns may lie between a label and its value."""
 _ROLES = ("seller", "buyer", "ship_to", "payee")
 _DETAILS = ("number", "date", "registry", "tax", "order", "total", "bank", "contact")
-BUYING = frozenset({"buyer", "ship_to", "with_buyer"})
+BUYING = frozenset({"buyer", "ship_to", "with_buyer", "us"})
 
 
 @dataclass(eq=False)
@@ -36,12 +36,8 @@ class Party:
     def top(self) -> tuple[int, int]:
         return min((span.row.index, span.start) for span in self.spans)
 
-    def candidate(self, text: str | None = None) -> Candidate:
-        text = text or self.name.text
-        return Candidate(printed=text, value=text, evidence=self.name.row.evidence)
 
-
-def find_parties(sheet: Sheet, table: Table | None) -> list[Party]:
+def find_parties(sheet: Sheet, table: Table | None, us: Company) -> list[Party]:
     roles = {
         name: _below_lines(role, name) if table and name.row.index > table.start else role
         for cell in sheet.cells
@@ -61,6 +57,8 @@ def find_parties(sheet: Sheet, table: Table | None) -> list[Party]:
         party.spans.append(name)
         if name in roles:
             party.roles.add(roles[name])
+        if us.is_named(name.text) and "seller" not in party.roles:
+            party.roles.add("us")
     _mark_buyers_companies(sheet, list(parties.values()), roles)
     return _merged(parties)
 

@@ -4,25 +4,31 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice
+from itertools import islice, takewhile
 
 from emaos.documents import Page
 
+from ..company import Company
 from ..identifiers import find_ibans, find_tax_ids
-from ..records import Candidate, Finding, Invoice
+from ..records import Finding, Invoice
 from .countries import find_countries
-from .currency import find_currency
+from .currency import currencies_of, find_currency
 from .dates import find_dates, scan_dates
-from .figures import Role, scan_figures
+from .figures import DECIMALS, Role, scan_figures
 from .lines import check_products, read_lines
+from .names import is_address
 from .number import find_number
+from .parties import BUYING, Party, block, find_parties
+from .payment import find_bank_numbers, find_due, find_reference
 from .seller import find_seller
 from .sheet import Sheet, Span
 from .sums import Sums
 from .till import is_from_till
-from .titles import Title, find_kind
+from .titles import Title, find_kind, find_warnings
 from .totals import find_totals
+from .vocabulary import read_label, squeeze
 
+ADDRESS_ROWS = 6
 _PAGE_COUNT = re.compile(
     r"(?i)\b(?:page|seite|p[aá]gina|strona|sida|side) +\d{1,3}"
     r" *(?:of|von|sur|de|di|van|z|av|af|/) *(\d{1,3})\b"
@@ -32,12 +38,15 @@ _PAGE_COUNT = re.compile(
 @dataclass
 class PageReading:
     invoice: Invoice
-    """With the fields that need no choice. Those that may are in `findings`."""
+    """Less the fields that are in `findings`."""
     findings: dict[str, Finding]
     sheet: Sheet
+    names_us: bool
+    warnings: list[str]
+    """Flags that hold whatever an embedded XML says."""
 
 
-def read_pages(file: str, pages: list[Page]) -> PageReading:
+def read_pages(file: str, pages: list[Page], us: Company) -> PageReading:
     sheet = Sheet([page.text for page in pages])
     dates = scan_dates(sheet)
     date_spans = [printed.span for printed in dates]
@@ -51,14 +60,6 @@ def read_pages(file: str, pages: list[Page]) -> PageReading:
     if title:
         invoice.evidence["type"] = title.cell.row.evidence
 
-    ibans, tax_ids = find_ibans(sheet), find_tax_ids(sheet)
-    invoice.ibans, invoice.tax_ids = list(ibans), list(tax_ids)
-    invoice.evidence |= {number: span.row.evidence for number, span in (ibans | tax_ids).items()}
-    countries = find_countries(sheet, [*ibans, *tax_ids])
-
-    number, places = find_number(sheet, kind, title.cell if title else None, date_spans, at_till)
-    issued, invoice.due_date = find_dates(sheet, dates, places, countries, at_till)
-
     beside_total = (sums.total.sign, sums.total.span) if sums and sums.total.sign else None
     given_change = sums and any(
         f.role & Role.PAID and f.size > sums.total.size for f in sums.summary
@@ -68,22 +69,73 @@ def read_pages(file: str, pages: list[Page]) -> PageReading:
     logo = pages[0].has_artwork
     table = sums.table if sums else None
     alone = bool(at_till or given_change or kind == "receipt" or (english and not logo))
-    seller, buyer = find_seller(sheet, table, logo, alone, at_till)
-    if buyer:
-        invoice.buyer, invoice.evidence["buyer"] = buyer.value, buyer.evidence
+    parties = find_parties(sheet, table, us)
+    seller, selling, buying = find_seller(sheet, table, parties, logo, alone, at_till)
+    if buying:
+        invoice.buyer, invoice.evidence["buyer"] = buying.name.text, buying.name.row.evidence
+
+    others = [party for party in parties if party is buying or party.roles & BUYING]
+    theirs = _cells_of(sheet, others) - _cells_of(sheet, [selling] if selling else [])
+    _read_identifiers(invoice, sheet, theirs, us)
+    cells = [cell.text for cell in sheet.cells if cell not in theirs]
+    countries = find_countries(cells, invoice.ibans + invoice.tax_ids)
+    has_address = selling and any(is_address(cell.text) for cell in _cells_of(sheet, [selling]))
+    at_home = currencies_of(countries) == {us.currency} or not (countries or has_address)
+    countries = countries or ({us.country} if us.country and at_home else set())
+
+    number, places = find_number(sheet, kind, title.cell if title else None, date_spans, at_till)
+    issued, invoice.due_date = find_dates(sheet, dates, places, countries, at_till)
+    for name, meaning in (("po_number", "po"), ("payment_reference", "remittance")):
+        if span := find_reference(sheet, meaning):
+            setattr(invoice, name, span.text)
+            invoice.evidence[name] = span.row.evidence
+    ours = us.currency if at_home else None
     findings = {
         "seller": seller,
         "invoice_number": number,
         "issue_date": issued,
-        "currency": find_currency(sheet, beside_total, signs, countries),
+        "currency": find_currency(sheet, beside_total, signs, countries, ours),
         "total": _book_amounts(invoice, sheet, readings),
     }
-    if not number.candidates and not number.doubt:
+    if not number.value and not number.doubt:
         invoice.notes.append("Nothing on this till receipt is labelled as its number.")
     open_sign = _open_sign(sheet, title, sums) if title and sums else None
     invoice.flags += filter(None, [open_kind, open_sign])
     invoice.flags += _check_pages(sheet, pages)
-    return PageReading(invoice, findings, sheet)
+    only_receives = any(party.roles == {"us", "ship_to"} for party in parties)
+    names_us = us.is_named_in(sheet.text) and not only_receives
+    return PageReading(invoice, findings, sheet, names_us, list(find_warnings(sheet)))
+
+
+def _cells_of(sheet: Sheet, parties: list[Party]) -> set[Span]:
+    names = [name for party in parties for name in party.spans]
+    blocks = (takewhile(_has_no_amount, block(sheet, name, ADDRESS_ROWS)) for name in names)
+    return {name.cell for name in names}.union(*blocks)
+
+
+def _has_no_amount(cell: Span) -> bool:
+    return not DECIMALS.search(cell.row.text)
+
+
+def _read_identifiers(invoice: Invoice, sheet: Sheet, theirs: set[Span], us: Company) -> None:
+    """`theirs` are the cells of the buyer's address."""
+
+    def is_buyers(number: str, span: Span) -> bool:
+        labels = (read_label(span.before), *sheet.labels(span))
+        return us.owns(number) or any(label.has("yours") for label in labels)
+
+    tax_ids, every_iban = find_tax_ids(sheet), find_ibans(sheet)
+    ibans = {number: span for number, span in every_iban.items() if not is_buyers(number, span)}
+    beside = (number for number, span in ibans.items() if span.cell in theirs)
+    invoice.flags += [f"account: {number} stands in the buyer's address" for number in beside]
+    invoice.buyer_tax_ids = [n for n, span in tax_ids.items() if span.cell in theirs or us.owns(n)]
+    invoice.tax_ids = [number for number in tax_ids if number not in invoice.buyer_tax_ids]
+    invoice.evidence |= {number: span.row.evidence for number, span in (ibans | tax_ids).items()}
+    spans = find_bank_numbers(sheet, list(every_iban.values()))
+    own = (span.text for span in spans if not is_buyers(span.text, span))
+    numbers = dict.fromkeys(text for text in own if squeeze(text) not in "".join(every_iban))
+    invoice.ibans = list(ibans)
+    invoice.accounts = [*ibans, *([" ".join(numbers)] if numbers else [])]
 
 
 def _read_amounts(sheet: Sheet, dates: list[Span]) -> tuple[list[Sums], set[str]]:
@@ -98,7 +150,7 @@ def _read_amounts(sheet: Sheet, dates: list[Span]) -> tuple[list[Sums], set[str]
 
 
 def _book_amounts(invoice: Invoice, sheet: Sheet, readings: list[Sums]) -> Finding:
-    """Sets the net, tax and lines, and returns what could be the total."""
+    """Sets the net, tax, lines and what is due, and returns the total."""
     if not readings:
         return Finding(doubt="missing: no amount is printed")
     sums = readings[0]
@@ -134,14 +186,14 @@ def _book_amounts(invoice: Invoice, sheet: Sheet, readings: list[Sums]) -> Findi
         if sums.lines_add_up:
             invoice.flags += islice(check_products(table), 3)
 
-    # Where the arithmetic speaks for an amount, the model gets no say.
-    backed = sums.adds_up or sums.lines_add_up or sums.total.role & (Role.TOTAL | Role.DUE)
-    totals = [reading.total for reading in (readings[:1] if backed else readings)]
-    candidates = [
-        Candidate(printed=total.span.text, value=signed(total.size), evidence=total.row.evidence)
-        for total in totals
-    ]
-    return Finding(candidates=candidates, doubt=sums.problems[0] if sums.problems else None)
+    due, says_so = find_due(sums)
+    if due is None:
+        invoice.flags.append(
+            f"due: after '{says_so.row.evidence.text}' it is not clear what is owed"
+        )
+    else:
+        invoice.amount_due, invoice.evidence["amount_due"] = signed(due), says_so.row.evidence
+    return sums.total.span.finding(signed(sums.total.size), next(iter(sums.problems), None))
 
 
 def _mentions_included_tax(sheet: Sheet) -> bool:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from enum import Enum
+from enum import Enum, auto
 
-from ..records import Candidate, Finding
+from ..records import Finding
 from .lines import Table
 from .names import LEGAL_FORM, is_address, name_key, names_in
-from .parties import BUYING, Party, block, find_parties
+from .parties import BUYING, Party, block
 from .sheet import Sheet, Span
 from .vocabulary import fold, read_label, squeeze
 
@@ -20,20 +20,23 @@ _IN_ANY_HOST = {"mail", "info", "shop", "example"}
 
 
 class Sign(Enum):
-    """What speaks for a name being the seller's: how strongly, and in words."""
+    """What speaks for a name being the seller's."""
 
-    LABELLED = 7, "is labelled as the seller"
-    CALLED = 3, "is called the seller"
-    DOMAIN = 3, "matches the web or mail address"
-    PAYEE = 3, "is to be paid"
-    HEADS = 2, "heads the page"
-    SENDER = 2, "is on the sender's line"
-    FOOTER = 2, "signs off the page"
-    COMPANY = 2, "is a company"
-    DETAILS = 1, "stands with tax, bank or contact details"
-    ADDRESS = 1, "has an address"
+    LABELLED = auto()
+    CALLED = auto()  # the seller, under the lines
+    DOMAIN = auto()  # of the web or mail address
+    PAYEE = auto()
+    HEADS = auto()  # the page
+    SENDER = auto()  # on the line over an address window
+    FOOTER = auto()
+    COMPANY = auto()
+    DETAILS = auto()  # of tax, bank or contact
+    ADDRESS = auto()
 
 
+_WEIGHTS = {Sign.LABELLED: 7, Sign.DETAILS: 1, Sign.ADDRESS: 1}
+_WEIGHTS |= dict.fromkeys((Sign.CALLED, Sign.DOMAIN, Sign.PAYEE), 3)
+_WEIGHTS |= dict.fromkeys((Sign.HEADS, Sign.SENDER, Sign.FOOTER, Sign.COMPANY), 2)
 Signs = set[Sign]
 _BY_ROLE = {"seller": Sign.LABELLED, "seller_in_footer": Sign.CALLED, "payee": Sign.PAYEE}
 # A buyer may have any of the others, but hardly these.
@@ -41,20 +44,19 @@ _SELLERS_OWN = {Sign.CALLED, Sign.DOMAIN, Sign.PAYEE, Sign.SENDER, Sign.FOOTER}
 
 
 def find_seller(
-    sheet: Sheet, table: Table | None, logo: bool, alone: bool, at_till: bool
-) -> tuple[Finding, Candidate | None]:
-    """The seller, and the buyer where that is plain.
+    sheet: Sheet, table: Table | None, parties: list[Party], logo: bool, alone: bool, at_till: bool
+) -> tuple[Finding, Party | None, Party | None]:
+    """The finding, the seller, and the buyer where that is plain.
 
     `logo` says that the seller's name may be in a picture only, and `alone` that a name with no
     other beside it is the seller's. A till addresses no person.
     """
-    parties = find_parties(sheet, table)
     buyers = [party for party in parties if "buyer" in party.roles]
     signs = _weigh(
         sheet, table, [p for p in parties if "seller" in p.roles or not p.roles & BUYING]
     )
     if not signs:
-        return Finding(doubt="missing: no seller is named"), None
+        return Finding(doubt="missing: no seller is named"), None, next(iter(buyers), None)
     best, *others = sorted(signs, key=lambda party: -_score(signs[party]))
     name, own = best.name.text, signs[best]
     addressed = [p for p in others if Sign.ADDRESS in signs[p] and (p.is_company or not at_till)]
@@ -65,7 +67,7 @@ def find_seller(
     first = _comes_first(sheet, best) and not may_be_slogan
     first |= at_till and best.is_company  # over it stand a brand, or somebody's handwriting
     # Twice in two rows, once under the seller's label, is one name and no slogan over a name.
-    is_whole = Sign.LABELLED in own and len(wholes) > 1 and len(set(wholes)) == 1
+    is_whole = Sign.LABELLED in own and len(wholes) > 1 and all(wholes) and len(set(wholes)) == 1
 
     doubt = None
     if rival := next((other for other in others if _rivals(signs[other], own)), None):
@@ -79,17 +81,14 @@ def find_seller(
     elif not _suffice(own, first, buyer_known, bool(addressed)):
         doubt = f"seller: nothing shows that {name} is the seller"
 
-    candidates = [best.candidate(), *([best.candidate(wholes[0])] if all(wholes) else [])]
-    candidates = candidates[-1:] if is_whole else candidates
-    candidates += [p.candidate() for p in others if _score(signs[p]) >= min(3, _score(own) - 1)]
-    support = " and ".join([sign.value[1] for sign in Sign if sign in own][:3])
-    buyers = [p for p in buyers if p is not best] or (addressed if len(addressed) == 1 else [])
-    buyer = buyers[0].candidate() if buyers else None
-    return Finding(candidates=candidates, doubt=doubt, support=support), buyer
+    buyers = [p for p in buyers if p is not best] or [p for p in parties if "us" in p.roles]
+    addressed = [party for party in addressed if party.is_company] or addressed
+    buyers = buyers or (addressed if len(addressed) == 1 else [])
+    return best.name.finding(wholes[0] if is_whole else name, doubt), best, next(iter(buyers), None)
 
 
 def _score(signs: Signs) -> int:
-    return sum(sign.value[0] for sign in signs)
+    return sum(_WEIGHTS[sign] for sign in signs)
 
 
 def _suffice(signs: Signs, first: bool, buyer_known: bool, addressee: bool) -> bool:
@@ -126,13 +125,13 @@ def _comes_first(sheet: Sheet, party: Party) -> bool:
         cell.label.unknown and not cell.label.has("invoice", "credit", "receipt", "page")
         for row in sheet.rows[: party.top[0]]
         for cell in row.cells
-        if ":" not in cell.text and not re.fullmatch(r"\S*\d{3}\S*", cell.text)
+        if ":" not in cell.text and not re.search(r"^\S*\d{3}\S*$|\b\d{4}$", cell.text)
     )
 
 
 def _wrapped(sheet: Sheet, name: Span, signs: Signs) -> str | None:
     """The whole name, if the text around this one may be the rest of it."""
-    if re.search(r"^[^:]*\w, $", name.before) or re.match(r", [^\W\d]+ (?:&|and) ", name.after):
+    if re.search(r"^[^:]*\w, $", name.before) or _goes_on(name):
         return name.cell.text  # "Hale, Webb & Co"
     over = next(sheet.above(name, 1), None) if not name.row.after_gap and not name.before else None
     if over and over in names_in(over) and not LEGAL_FORM.search(over.text):
@@ -148,6 +147,12 @@ def _wrapped(sheet: Sheet, name: Span, signs: Signs) -> str | None:
     if runs_on or (under in names_in(under) and not confirmed):
         return f"{name.text} {under.text}"
     return None
+
+
+def _goes_on(name: Span) -> bool:
+    """Whether a comma and more words follow, which are no address."""
+    rest = name.after.removeprefix(", ")
+    return rest != name.after and not LEGAL_FORM.search(name.text) and not re.search(r"[\d@]", rest)
 
 
 def _weigh(sheet: Sheet, table: Table | None, parties: list[Party]) -> dict[Party, Signs]:

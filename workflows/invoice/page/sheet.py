@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..records import Evidence
+from ..records import Evidence, Finding
 from .vocabulary import Label, read_label
 
 LONGEST_ROW = 600
@@ -67,6 +67,9 @@ class Span:
     @property
     def right(self) -> "Span | None":
         return next((cell for cell in self.row.cells if cell.start >= self.end), None)
+
+    def finding(self, value: object, doubt: str | None) -> Finding:
+        return Finding(value=value, printed=self.text, evidence=self.row.evidence, doubt=doubt)
 
     def overlaps(self, other: "Span", slack: int = 0) -> bool:
         return self.start < other.end + slack and other.start < self.end + slack

@@ -63,6 +63,16 @@ def find_kind(sheet: Sheet, at_till: bool) -> tuple[Kind | None, Title | None, s
     return kind, title, None
 
 
+def find_warnings(sheet: Sheet) -> Iterator[str]:
+    """Words that forbid paying, wherever they stand. In a sentence, "void" may be the warranty."""
+    for cell in sheet.cells:
+        label = cell.label
+        is_stamp = label.has("void") and label.unknown <= 1 and not label.has("reference")
+        is_stamp = is_stamp and not DECIMALS.search(cell.row.text)
+        if is_stamp or (label.has("do_not_pay") and not label.has("if")):
+            yield f"void: it says '{cell.text[:80]}'"
+
+
 def _is_no_invoice(title: Title, bookable: list[Title]) -> bool:
     """An invoice may name an order or a quote, but is not headed by one."""
     label = title.label
