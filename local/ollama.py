@@ -82,7 +82,7 @@ def _serve(folder: Path, log: Path, limits: list[str], previous: Server | None =
     program, emulator = programs.ollama(), Emulator.installed(enforce_iam=False)
     with listen_anywhere(previous) as listener:
         port, inherited = listener.getsockname()[1], listener.fileno()
-        enclosure = (emulator.python, "-P", "-m", "emaos_emulator.enclosure", *limits)
+        enclosure = [str(emulator.python), "-P", "-m", "emaos_emulator.enclosure", *limits]
         environment = {
             **network(),
             "HOME": str(folder),
@@ -94,7 +94,7 @@ def _serve(folder: Path, log: Path, limits: list[str], previous: Server | None =
             "OLLAMA_NOPRUNE": "1",  # or a download could not resume
             "PYTHONPATH": str(emulator.adapter),
         }
-        command = (*enclosure, str(inherited), program, "serve")
+        command = [*enclosure, str(inherited), str(program), "serve"]
         return Server.start(
             command, port=port, environment=environment, log=log, inherit=[inherited]
         )
