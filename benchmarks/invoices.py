@@ -1,6 +1,6 @@
 """Scores the invoice workflow, or plain calls to the same model, on a folder of documents.
 
-    python benchmarks/invoices.py tests/invoice/documents [--baseline] [--xml] [--only GLOB]
+    python benchmarks/invoices.py tests/invoice/documents [--baseline | --scripted truth|liar] [--xml]
 
 The folder's truth.jsonl has a line for each document: `file`, and any of `seller`,
 `invoice_number`, `issue_date`, `currency`, `total`, `net` and `tax`. A null is not scored.
@@ -23,6 +23,8 @@ from emaos import Client
 from emaos.documents import read_pages
 from emaos.spec.models import ALIASES, Tokens, bedrock_price
 from emaos_workflows.invoice.page.names import name_key
+from emaos_workflows.invoice.proof import settle
+from emaos_workflows.invoice.reading import read_invoice
 
 FIELDS = ("seller", "invoice_number", "issue_date", "currency", "total")
 AMOUNTS = ("total", "net", "tax")
@@ -93,6 +95,17 @@ def score(path: Path, truth: Json, baseline: bool, xml: bool) -> Score:
     )
 
 
+def scripted(path: Path, truth: Json, reader: str, xml: bool) -> Score:
+    """Only code's values are ever accepted, so the worst liar is one that repeats its mistakes."""
+    reading = read_invoice(path.name, path.read_bytes(), xml)
+    said = reading.invoice.model_dump(mode="json")
+    if reader == "truth":  # Where there is no label, it is not scored.
+        said |= {name: value for name, value in truth.items() if value is not None}
+    invoice = settle(reading, said)
+    invoice.verdict = "review" if invoice.flags else "accepted"
+    return Score(truth, invoice.model_dump(mode="json"), 0, 0, 0, Decimal(0), Decimal(0))
+
+
 def cost(call: Json, alias: str) -> Decimal:
     return bedrock_price(ALIASES[alias], {}).of(Tokens.model_validate(call["tokens"]))
 
@@ -132,6 +145,7 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--baseline", action="store_true", help="score one call and its critic")
+    parser.add_argument("--scripted", choices=["truth", "liar"], help="in the model's place")
     parser.add_argument("--xml", action="store_true", help="use embedded XML, not the page alone")
     parser.add_argument("--only", default="*", metavar="GLOB", help="the files to score")
     options = parser.parse_args()
@@ -140,12 +154,16 @@ def main() -> None:
     if not truths:
         parser.error(f"no file in truth.jsonl matches {options.only}")
 
-    client = Client()
-    client.service(client.project)  # so that the first document does not pay for the stack's start
+    if not options.scripted:  # The first document is not to pay for the stack's start.
+        (client := Client()).service(client.project)
     print("| File | Verdict | Flags | Wrong | Calls | Tokens | Seconds |\n" + "| --- " * 7 + "|")
     scores = []
     for truth in truths:
-        scores.append(score(options.folder / truth["file"], truth, options.baseline, options.xml))
+        path = options.folder / truth["file"]
+        if options.scripted:
+            scores.append(scripted(path, truth, options.scripted, options.xml))
+        else:
+            scores.append(score(path, truth, options.baseline, options.xml))
         print(row(scores[-1]), flush=True)
     print("\n" + summary("All", scores))
     if plain := [

@@ -137,6 +137,12 @@ def test_a_card_slips_number_is_no_rival_but_one_in_the_heading_is():
     assert codes(judge(plain.replace("Date:", "Document no: 4471\nDate:"))) == ["number"]
 
 
+def test_a_date_among_the_lines_is_not_the_issue_date():
+    head = PLAIN.format(date="", amount="").partition("Date")[0]
+    table = "Date          Hours    Rate    Amount\n2026-03-04    2        50      100\nTotal EUR    100"
+    assert "date" in codes(judge(head + table))
+
+
 def test_a_missing_page():
     assert codes(judge(text_of("uk-letterhead.txt") + "Page 1 of 2")) == ["pages"]
 

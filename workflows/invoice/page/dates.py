@@ -117,7 +117,8 @@ def find_dates(
 
 
 def _is_in_a_line(span: Span) -> bool:
-    return bool(DECIMALS.search(span.row.text, span.end))
+    numbers = [cell for cell in span.row.cells if cell.start > span.end and cell.text.isdigit()]
+    return len(numbers) > 2 or bool(DECIMALS.search(span.row.text, span.end))
 
 
 def _overshadows(span: Span, rank: Rank, labelled_row: int, numbers: list[Span]) -> bool:

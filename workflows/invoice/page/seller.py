@@ -69,6 +69,10 @@ def find_seller(
     # Twice in two rows, once under the seller's label, is one name and no slogan over a name.
     is_whole = Sign.LABELLED in own and len(wholes) > 1 and all(wholes) and len(set(wholes)) == 1
 
+    # The buyer is known, and only one other party is on the page.
+    is_the_other = bought and not may_be_slogan and bool(own & {Sign.ADDRESS, Sign.CALLED})
+    is_the_other = is_the_other and not addressed and not any(p.is_company for p in others)
+
     doubt = None
     if rival := next((other for other in others if _rivals(signs[other], own)), None):
         doubt = f"seller: it could be {name} or {rival.name.text}"
@@ -78,7 +82,7 @@ def find_seller(
         doubt = f"seller: {name} has a mark that may be no part of the name"
     elif all(wholes) and not is_whole:
         doubt = f"seller: {name} may be only part of the name"
-    elif not _suffice(own, first, buyer_known, bool(addressed)):
+    elif not (is_the_other or _suffice(own, first, buyer_known, bool(addressed))):
         doubt = f"seller: nothing shows that {name} is the seller"
 
     buyers = [p for p in buyers if p is not best] or [p for p in parties if "us" in p.roles]
