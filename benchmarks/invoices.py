@@ -1,6 +1,6 @@
 """Scores the invoice workflow, or plain calls to the same model, on a folder of documents.
 
-    python benchmarks/invoices.py tests/invoice/documents [--baseline | --scripted truth|liar] [--xml]
+    python benchmarks/invoices.py FOLDER [--baseline | --scripted truth|liar] [--xml] [--only GLOB]
 
 The folder's truth.jsonl has a line for each document: `file`, and any of `seller`,
 `invoice_number`, `issue_date`, `currency`, `total`, `net` and `tax`. A null is not scored.

@@ -74,8 +74,10 @@ class Answer:
     def _code(self, text: str) -> Claim:
         """Without the label that a model may copy with it."""
         label, _, rest = re.sub(r"(?<=[#:])", " ", text, count=1).rpartition(" ")
-        is_labelled = read_label(label).is_only("number", "invoice", "order", "reference")
-        return self._words(rest if is_labelled and rest else text)
+        if not (rest and read_label(label).is_only("number", "invoice", "order", "reference")):
+            return self._words(text)
+        meant = [rest, text] if read_label(label).has("number") else [text, rest]  # As "INV 7".
+        return Claim(text, meant, self._words(rest).evidence)
 
     def _date(self, text: str) -> Claim:
         days: list[date] = [d for p in scan_dates(Sheet([text])) for d in p.readings.values()]

@@ -4,6 +4,7 @@ The page must bear a value out, and no other, so nothing that a model says gets 
 accepted. Where code has a doubt, the document is held, with the model's values if they are printed.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -60,7 +61,7 @@ def _agrees(name: str, finding: Finding, claim: Claim) -> bool:
     if name == "seller":
         return name_key(claim.text) == name_key(finding.value)
     if name == "invoice_number":
-        return squeeze(claim.text) == squeeze(finding.value)
+        return squeeze(finding.value) in map(squeeze, claim.values)
     return str(finding.value).removeprefix("-") in map(str, claim.values)
 
 
@@ -78,10 +79,10 @@ def _contradictions(reading: Reading, answer: Answer) -> Iterator[str]:
     if currency and reading.findings["currency"].proved and invoice.currency not in currency.values:
         yield f"currency: {currency.text} is on the page, but is not that of the total"
     kind = next(iter(answer.claims["type"].values), None) if "type" in answer.claims else None
-    is_minus = "-" in reading.findings["total"].printed  # An "invoice" may then be a credit.
-    if kind and invoice.type and _side(kind) != _side(invoice.type):  # noqa: SIM102
-        if not (is_minus and kind != "other"):
-            yield f"type: the model takes it for '{kind}', which its title does not bear out"
+    # With a negative total, an "invoice" is a credit.
+    is_negative = kind == "invoice" and re.search(r"(?i)[-(]|cr", reading.findings["total"].printed)
+    if kind and invoice.type and _side(kind) != _side(invoice.type) and not is_negative:
+        yield f"type: the model takes it for '{kind}', which its title does not bear out"
     sums = _sums(answer)
     if reading.findings["total"].proved and sums.get("tax", ZERO) not in (0, abs(invoice.tax or 0)):
         yield f"tax: {sums['tax']} fits the total, but the page's labels make the tax another"
@@ -106,7 +107,7 @@ def _sums(answer: Answer) -> dict[str, Any]:
 def _drop_disputed_references(invoice: Invoice, answer: Answer) -> None:
     for name in ("po_number", "payment_reference"):
         ours, claim = getattr(invoice, name), answer.found(name)
-        if ours and claim and squeeze(ours) != squeeze(claim.text):
+        if ours and claim and squeeze(ours) not in map(squeeze, claim.values):
             invoice.notes.append(f"Its {name} is {ours} or {claim.text[:100]}, and is left empty.")
             setattr(invoice, name, None)
             del invoice.evidence[name]

@@ -4,31 +4,27 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice, takewhile
+from itertools import islice
 
 from emaos.documents import Page
 
 from ..company import Company
-from ..identifiers import find_ibans, find_tax_ids
 from ..records import Finding, Invoice
-from .countries import find_countries
-from .currency import currencies_of, find_currency
+from .currency import find_currency
 from .dates import find_dates, scan_dates
-from .figures import DECIMALS, Role, scan_figures
+from .figures import Role, scan_figures
 from .lines import check_products, read_lines
-from .names import is_address
 from .number import find_number
-from .parties import BUYING, Party, block, find_parties
-from .payment import find_bank_numbers, find_due, find_reference
+from .owners import cells_of, place_seller, read_identifiers
+from .parties import BUYING, find_parties
+from .payment import find_due, find_reference
 from .seller import find_seller
 from .sheet import Sheet, Span
 from .sums import Sums
 from .till import is_from_till
 from .titles import Title, find_kind, find_warnings
 from .totals import find_totals
-from .vocabulary import read_label, squeeze
 
-ADDRESS_ROWS = 6
 _PAGE_COUNT = re.compile(
     r"(?i)\b(?:page|seite|p[aá]gina|strona|sida|side) +\d{1,3}"
     r" *(?:of|von|sur|de|di|van|z|av|af|/) *(\d{1,3})\b"
@@ -75,13 +71,10 @@ def read_pages(file: str, pages: list[Page], us: Company) -> PageReading:
         invoice.buyer, invoice.evidence["buyer"] = buying.name.text, buying.name.row.evidence
 
     others = [party for party in parties if party is buying or party.roles & BUYING]
-    theirs = _cells_of(sheet, others) - _cells_of(sheet, [selling] if selling else [])
-    _read_identifiers(invoice, sheet, theirs, us)
-    cells = [cell.text for cell in sheet.cells if cell not in theirs]
-    countries = find_countries(cells, invoice.ibans + invoice.tax_ids)
-    has_address = selling and any(is_address(cell.text) for cell in _cells_of(sheet, [selling]))
-    at_home = currencies_of(countries) == {us.currency} or not (countries or has_address)
-    countries = countries or ({us.country} if us.country and at_home else set())
+    own = cells_of(sheet, [selling] if selling else [])
+    theirs = cells_of(sheet, others) - own
+    read_identifiers(invoice, sheet, theirs, us)
+    countries, ours = place_seller(invoice, sheet, own, theirs, us)
 
     number, places = find_number(sheet, kind, title.cell if title else None, date_spans, at_till)
     issued, invoice.due_date = find_dates(sheet, dates, places, countries, at_till)
@@ -89,7 +82,6 @@ def read_pages(file: str, pages: list[Page], us: Company) -> PageReading:
         if span := find_reference(sheet, meaning):
             setattr(invoice, name, span.text)
             invoice.evidence[name] = span.row.evidence
-    ours = us.currency if at_home else None
     findings = {
         "seller": seller,
         "invoice_number": number,
@@ -105,37 +97,6 @@ def read_pages(file: str, pages: list[Page], us: Company) -> PageReading:
     only_receives = any(party.roles == {"us", "ship_to"} for party in parties)
     names_us = us.is_named_in(sheet.text) and not only_receives
     return PageReading(invoice, findings, sheet, names_us, list(find_warnings(sheet)))
-
-
-def _cells_of(sheet: Sheet, parties: list[Party]) -> set[Span]:
-    names = [name for party in parties for name in party.spans]
-    blocks = (takewhile(_has_no_amount, block(sheet, name, ADDRESS_ROWS)) for name in names)
-    return {name.cell for name in names}.union(*blocks)
-
-
-def _has_no_amount(cell: Span) -> bool:
-    return not DECIMALS.search(cell.row.text)
-
-
-def _read_identifiers(invoice: Invoice, sheet: Sheet, theirs: set[Span], us: Company) -> None:
-    """`theirs` are the cells of the buyer's address."""
-
-    def is_buyers(number: str, span: Span) -> bool:
-        labels = (read_label(span.before), *sheet.labels(span))
-        return us.owns(number) or any(label.has("yours") for label in labels)
-
-    tax_ids, every_iban = find_tax_ids(sheet), find_ibans(sheet)
-    ibans = {number: span for number, span in every_iban.items() if not is_buyers(number, span)}
-    beside = (number for number, span in ibans.items() if span.cell in theirs)
-    invoice.flags += [f"account: {number} stands in the buyer's address" for number in beside]
-    invoice.buyer_tax_ids = [n for n, span in tax_ids.items() if span.cell in theirs or us.owns(n)]
-    invoice.tax_ids = [number for number in tax_ids if number not in invoice.buyer_tax_ids]
-    invoice.evidence |= {number: span.row.evidence for number, span in (ibans | tax_ids).items()}
-    spans = find_bank_numbers(sheet, list(every_iban.values()))
-    own = (span.text for span in spans if not is_buyers(span.text, span))
-    numbers = dict.fromkeys(text for text in own if squeeze(text) not in "".join(every_iban))
-    invoice.ibans = list(ibans)
-    invoice.accounts = [*ibans, *([" ".join(numbers)] if numbers else [])]
 
 
 def _read_amounts(sheet: Sheet, dates: list[Span]) -> tuple[list[Sums], set[str]]:

@@ -15,7 +15,7 @@ from emaos.spec.models import Model
 from emaos.steps.agent.overflow import READ, Overflow
 
 SHARED_DRAFT_LENGTH = 2000
-_ANOTHER = "Find the cause, and give a different answer."
+_ANOTHER = "Give a different answer that puts this right. Reply with that answer alone."
 
 
 def opening(job: StepJob, model: Model, overflow: Overflow, earlier_calls: str) -> Message:
