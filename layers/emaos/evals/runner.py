@@ -160,6 +160,7 @@ class _Examiner:
             problems, scoring_usd = _shortfall(scoring), float(scoring.usage.usd)
             was_rejected = scoring.error and scoring.error.code == "rejected"
             is_unscored = bool(problems) and not was_rejected
+            problems = [problem.rpartition("attempts; last: ")[2] for problem in problems]
         began, ended = map(datetime.fromisoformat, (run.created, run.finished or run.created))
         return CaseResult(
             case=case.id,
