@@ -45,7 +45,7 @@ def test_a_relevant_fact_is_shown_as_data_and_paid_for(app):
         flow(
             step("a", "What are the payment terms of Acme?"),
             step("b", "Write a poem in the style of the sea."),
-            step("c", "What are the payment terms of Acme?", agent="plain"),
+            step("c", "What are the payment terms of Acme?", agent="plain", depends_on=["a"]),
         )
     )
     (attributes, text), (_, escaped) = shown(app, "a")
