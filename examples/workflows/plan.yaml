@@ -4,7 +4,7 @@ input:
   properties:
     occasion: {type: string, default: a team lunch for eight}
 agents:
-  thinker: {description: Makes choices., instructions: Make one choice. Give it in two sentences., max_tokens: 300}
+  thinker: {description: Lists options., instructions: Give three short options., max_tokens: 300}
   writer: {description: Writes invitations., instructions: Write three sentences., max_tokens: 300}
 steps:
   - id: organise

@@ -4,11 +4,8 @@ input:
   properties:
     idea: {type: string, default: a bicycle repair van}
 agents:
-  marketer:
-    description: Judges demand.
-    instructions: &briefly Answer in two sentences, and invent no figures.
-    max_tokens: 300
-  accountant: {description: Judges costs., instructions: *briefly, max_tokens: 300}
+  marketer: {description: Judges demand., instructions: Answer in two sentences., max_tokens: 300}
+  accountant: {description: Judges costs., instructions: Answer in two sentences., max_tokens: 300}
 steps:
   - id: assess
     supervisor:

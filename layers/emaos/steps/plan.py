@@ -22,8 +22,7 @@ from emaos.store.records import Result, StepRecord
 PLANNER = ":planner"
 PREVIEW_LENGTH = 300
 _DUTY = """\
-Split the task into as few steps as will do it well, {most} at most, and give each to one agent. \
-List them in the order in which the work must be done.
+Split the task into as few steps as will do it well, {most} at most, and give each to one agent.
 An agent sees only its step's task, the inputs that the step names, and the results of the steps \
 in its depends_on, so write each task to stand alone. depends_on lists ids of earlier steps; \
 steps that do not depend on each other run at once. Leave out model unless a step needs a \
