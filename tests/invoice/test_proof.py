@@ -164,6 +164,12 @@ def test_an_account_is_the_sellers_unless_it_is_called_ours():
     assert codes(judge(DEPOSIT.replace("NY 12207", f"NY 12207\n{iban}"))) == ["account"]
 
 
+@pytest.mark.parametrize("company", [{}, {"currency": "USD"}])
+def test_a_currency_that_is_only_mentioned_settles_no_bare_amount(company):
+    text = DEPOSIT.replace("$", "") + "\nWe also accept Canadian dollars."
+    assert judge(text, company=company).verdict == "review"
+
+
 def test_our_account_is_not_the_sellers():
     text = f"{DEPOSIT}\nIBAN GB82 WEST 1234 5698 7654 32"
     assert (

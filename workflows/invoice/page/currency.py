@@ -86,8 +86,11 @@ def find_currency(
             printed.setdefault(match[0], span)
     printed |= declared
     signs = dict([beside_total]) if beside_total else declared or printed
-    if not signs and len(meant := list(worded or filter(None, [ours]))) == 1:
-        return Finding(value=meant[0], doubt=_too_precise(meant[0]))
+    # A name may be no more than a mention, so it must not go against where the seller is.
+    bare = {*worded, *filter(None, [ours]), *(currencies_of(countries) if worded else ())}
+    if not signs and len(bare) == 1:
+        [code] = bare
+        return Finding(value=code, doubt=_too_precise(code))
     if not signs:
         return Finding(doubt="missing: no currency is printed")
 
